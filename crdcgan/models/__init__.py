@@ -1,0 +1,1 @@
+"""The networks: plain modules built from typed configs."""

@@ -1,0 +1,125 @@
+"""Frozen, pretrained picture networks. They come from the Hub and are never stored in a model folder."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from crdcgan.extras import require
+from crdcgan.models.layers import to_maps, to_rows
+from crdcgan.models.views import Jitter, view
+
+DINOV2 = "vit_small_patch14_dinov2.lvd142m"
+INCEPTION = "inception_v3.tv_in1k"
+RESNET18 = "resnet18.a1_in1k"
+IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
+IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+
+
+def frozen(name: str, dtype: torch.dtype, **options: Any) -> Any:
+    """A pretrained timm network, with each batch norm folded into the convolution before it."""
+    require("train")
+    import timm
+
+    network = timm.create_model(name, pretrained=True, **options).eval()
+    for module in list(network.modules()):
+        for (conv_name, conv), (norm_name, norm) in pairwise(list(module.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(module, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
+                setattr(module, norm_name, getattr(norm, "act", nn.Identity()))  # timm's norm may hold the ReLU
+    return network.requires_grad_(False).to(dtype=dtype, memory_format=torch.channels_last)
+
+
+def imagenet_input(pictures: Tensor, dtype: torch.dtype) -> Tensor:
+    """Pictures in [-1, 1] as ImageNet networks expect them."""
+    mean, std = IMAGENET_MEAN.to(pictures.device), IMAGENET_STD.to(pictures.device)
+    return (pictures * (0.5 / std) + (0.5 - mean) / std).to(dtype, memory_format=torch.channels_last)
+
+
+class Description(NamedTuple):
+    """What the matcher reads."""
+
+    regions: Tensor  # (batch, positions, features)
+    pooled: Tensor  # (batch, features)
+
+
+class Sight(NamedTuple):
+    maps: list[Tensor]  # what the discriminator reads
+    description: Description | None  # set when it came with the maps for free
+
+
+class Backbone(nn.Module):
+    region_dim: int
+    pooled_dim: int
+
+    def describe(self, pictures: Tensor) -> Description:
+        raise NotImplementedError
+
+    def forward(self, stages: list[Tensor], jitter: Jitter) -> Sight:
+        raise NotImplementedError
+
+
+class ProjectedBackbone(Backbone):
+    """DINOv2 sees the whole picture, for shape and meaning; ResNet-18 sees a close-up, for texture."""
+
+    VIEW, GRID, TAPS = 112, 8, (2, 5, 8)
+    TOKEN_DIM, COLOUR_DIM = 384, 12
+    WHOLE_CHANNELS = (147, 384, 384, 384)  # 7x7 pixel patches, then the taps
+    DETAIL_CHANNELS = (64, 128, 256, 512)
+    region_dim, pooled_dim = TOKEN_DIM + COLOUR_DIM, TOKEN_DIM
+
+    def __init__(self, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.dtype = dtype
+        self.vit = frozen(DINOV2, dtype, img_size=self.VIEW)
+        self.vit.blocks = self.vit.blocks[: self.TAPS[-1] + 1]
+        for block in self.vit.blocks:
+            block.attn.fused_attn = False  # at 65 tokens the fused CPU kernel's backward pass is ten times slower
+        self.resnet = frozen(RESNET18, dtype, features_only=True, out_indices=(1, 2, 3, 4))
+
+    def see_whole(self, pictures: Tensor, jitter: Jitter) -> tuple[list[Tensor], Description]:
+        whole = view(pictures, jitter.whole, jitter.tone, self.VIEW)
+        tokens = self.vit._pos_embed(self.vit.patch_embed(imagenet_input(whole, self.dtype)))
+        taps = []
+        for depth, block in enumerate(self.vit.blocks):
+            tokens = block(tokens)
+            if depth in self.TAPS:
+                taps.append(F.layer_norm(tokens, tokens.shape[-1:]).to(self.dtype))
+        pixels = F.avg_pool2d(2 * whole, 2)  # doubled to about unit variance, like the tokens
+        colours = F.pixel_unshuffle(F.avg_pool2d(2 * whole, 7), 2).to(self.dtype)
+        patches = F.pixel_unshuffle(pixels, 7).to(self.dtype, memory_format=torch.channels_last)
+        maps = [patches, *(to_maps(tap[:, 1:].contiguous(), self.GRID) for tap in taps)]
+        return maps, Description(torch.cat([taps[-1][:, 1:], to_rows(colours)], -1), taps[-1][:, 0])
+
+    def see_detail(self, pictures: Tensor, jitter: Jitter) -> list[Tensor]:
+        detail = view(pictures, jitter.detail, jitter.tone, pictures.shape[-1] // 2)
+        return list(self.resnet(imagenet_input(detail, self.dtype)))
+
+    def describe(self, pictures: Tensor) -> Description:
+        return self.see_whole(pictures.float(), Jitter.none(len(pictures), pictures.device))[1]
+
+    def forward(self, stages: list[Tensor], jitter: Jitter) -> Sight:
+        pictures = stages[-1].to(torch.float32, memory_format=torch.contiguous_format)
+        maps, description = self.see_whole(pictures, jitter)
+        return Sight(maps + self.see_detail(pictures, jitter), description)
+
+
+class InceptionBackbone(Backbone):
+    """AttnGAN's: the discriminators read pixels, and only the matcher reads Inception-v3."""
+
+    region_dim, pooled_dim = 768, 2048
+
+    def __init__(self, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.dtype = dtype
+        self.inception = frozen(INCEPTION, dtype, features_only=True, out_indices=(3, 4))  # Mixed_6e, Mixed_7c
+
+    def describe(self, pictures: Tensor) -> Description:
+        resized = F.interpolate(pictures.float(), size=299, mode="bilinear")
+        regions, last = self.inception(resized.to(self.dtype, memory_format=torch.channels_last))
+        return Description(to_rows(regions), last.mean((2, 3)))
+
+    def forward(self, stages: list[Tensor], jitter: Jitter) -> Sight:
+        return Sight(stages, None)

@@ -1,0 +1,67 @@
+"""The shapes of the networks, as stored in config.json. Bounds keep a hostile file from exhausting memory."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from crdcgan.schema import bounded
+
+STAGES = (64, 128, 256)
+
+
+@dataclass(frozen=True)
+class TextConfig:
+    vocabulary_size: int = bounded(2, 2, 200_000)
+    embedding_dim: int = bounded(128, 4, 384)
+    feature_dim: int = bounded(256, 4, 1024)
+    cell: Literal["lstm", "gru"] = "lstm"
+    max_tokens: int = bounded(48, 1, 256)
+
+
+@dataclass(frozen=True)
+class GeneratorConfig:
+    architecture: Literal["compact", "attngan", "stackgan++"] = "compact"
+    count: int = bounded(5, 1, 32)  # the paper's K
+    size: Literal[64, 128, 256] = 256
+    width: int = bounded(32, 2, 128)
+    noise_dim: int = bounded(64, 2, 512)
+    condition_dim: int = bounded(100, 2, 512)
+    residual_blocks: int = bounded(2, 0, 8)
+    # Learn subjects facing one way and mirror half the pictures: half as much to learn, and no head at both ends.
+    mirror: bool = False
+
+    @property
+    def stages(self) -> tuple[int, ...]:
+        return tuple(stage for stage in STAGES if stage <= self.size)
+
+
+@dataclass(frozen=True)
+class DiscriminatorConfig:
+    architecture: Literal["projected", "staged"] = "projected"
+    width: int = bounded(96, 4, 192)
+    classes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    """One link in the chain of runs that made a model."""
+
+    command: str = ""
+    images: int = 0
+    minutes: float = 0.0
+    hardware: str = ""
+    data: str = ""
+    terms: str = ""
+    fingerprint: str = ""  # of the photos and captions
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    text: TextConfig = field(default_factory=TextConfig)
+    generator: GeneratorConfig = field(default_factory=GeneratorConfig)
+    discriminator: DiscriminatorConfig = field(default_factory=DiscriminatorConfig)
+    storage: Literal["float16", "float32"] = "float16"
+    runs: tuple[TrainingRun, ...] = ()
+
+    @property
+    def task(self) -> str:
+        return "text-to-image"

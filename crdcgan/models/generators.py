@@ -1,0 +1,29 @@
+"""What every set of K generators offers to the trainer and the pipeline."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from crdcgan.models.config import GeneratorConfig
+from crdcgan.models.text import Text
+
+
+class Drawing(NamedTuple):
+    pictures: list[Tensor]  # one (batch, 3, size, size) per size asked for, about [-1, 1]
+    attention: Tensor | None = None  # (batch, tokens, height, width), from the last word attention
+    condition: tuple[Tensor, Tensor] | None = None  # conditioning augmentation's mean and log-variance
+
+
+class Generators(nn.Module):
+    """All randomness arrives in `noise`: (batch, noise_size), standard normal, the latent vector first."""
+
+    noise_size: int
+
+    def __init__(self, config: GeneratorConfig) -> None:
+        super().__init__()
+        self.config = config
+
+    def forward(self, noise: Tensor, generator: Tensor, text: Text, sizes: Sequence[int]) -> Drawing:
+        """Draw row b with generator `generator[b]`, at each of the ascending `sizes`."""
+        raise NotImplementedError

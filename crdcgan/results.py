@@ -1,0 +1,117 @@
+"""What the pipelines return."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from crdcgan.files import written_aside
+
+GRID_COLUMNS = 10
+
+
+class Picture(Image.Image):
+    """A PIL image whose PNG files record how to draw it again."""
+
+    @classmethod
+    def of(cls, image: Image.Image, recipe: dict[str, str]) -> "Picture":
+        image.__class__ = cls  # Pillow builds only plain images
+        assert isinstance(image, cls)
+        image.info.update(recipe)  # type: ignore[arg-type]
+        return image
+
+    def save(self, fp: Any, format: str | None = None, **params: Any) -> None:
+        text = PngInfo()
+        for key, value in self.info.items():
+            if isinstance(key, str) and isinstance(value, str):
+                text.add_itxt(key, value.encode(errors="replace").decode())
+        super().save(fp, format, **{"pnginfo": text, "icc_profile": self.info.get("icc_profile"), **params})
+
+
+def tiled(images: Sequence[Image.Image], columns: int) -> Image.Image:
+    width, height = max(image.width for image in images), max(image.height for image in images)
+    sheet = Image.new("RGB", (columns * width, -(-len(images) // columns) * height), "white")
+    for position, image in enumerate(images):
+        sheet.paste(image, (position % columns * width, position // columns * height))
+    return sheet
+
+
+def save_new_png(image: Image.Image, folder: Path, stem: str) -> Path:
+    """Saves under `stem` or, if that is taken, the next free numbered name."""
+    names = (f"{stem}.png" if copy == 1 else f"{stem}-{copy}.png" for copy in count(1))
+    path = next(folder / name for name in names if not (folder / name).exists())
+    with written_aside(path) as aside:
+        image.save(aside, "PNG", compress_level=1)
+    return path
+
+
+def slug(prompt: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", prompt.lower()))[:48].strip("-") or "picture"
+
+
+@dataclass(repr=False, eq=False)
+class Pictures(Sequence[Any]):
+    """A sequence of pictures, the first prompt's first.
+
+    `images` is a list of PIL images or, by `output_type`, an (N, H, W, 3) array or (N, 3, H, W) tensor in [0, 1].
+    `prompts` and `seeds` have one entry per prompt; `indices` has one per picture.
+    """
+
+    images: Any
+    prompts: list[str]
+    seeds: list[int]
+    indices: list[int]
+    recipe: dict[str, str]  # what all the pictures share
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    @overload
+    def __getitem__(self, position: int) -> Any: ...
+    @overload
+    def __getitem__(self, position: slice) -> Sequence[Any]: ...
+    def __getitem__(self, position: int | slice) -> Any:
+        return self.images[position]
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} pictures of {self.prompts[:3]}, seeds {self.seeds[:3]}>"
+
+    def recipes(self) -> Iterator[dict[str, str]]:
+        per_prompt = len(self.indices) // len(self.prompts)
+        for position, index in enumerate(self.indices):
+            owner = position // per_prompt
+            yield {"prompt": self.prompts[owner], "seed": str(self.seeds[owner]), "index": str(index), **self.recipe}
+
+    def _as_pil(self) -> list[Image.Image]:
+        if isinstance(self.images, list):
+            return self.images
+        pixels = self.images if isinstance(self.images, np.ndarray) else self.images.permute(0, 2, 3, 1).cpu().numpy()
+        pairs = zip((255 * pixels).round().astype(np.uint8), self.recipes(), strict=True)
+        return [Picture.of(Image.fromarray(picture), recipe) for picture, recipe in pairs]
+
+    def grid(self, columns: int | None = None) -> Image.Image:
+        """One image: by default a row per prompt, wrapped at ten pictures."""
+        if columns is not None and columns < 1:
+            raise ValueError(f"columns must be at least 1, not {columns}.")
+        per_prompt = len(self) // len(self.prompts)
+        return tiled(self._as_pil(), columns or min(per_prompt if per_prompt > 1 else len(self), GRID_COLUMNS))
+
+    def save(self, folder: str | PathLike[str]) -> list[Path]:
+        """Writes PNGs named by prompt, seed and index, never over an existing file, and returns their paths."""
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        return [
+            save_new_png(image, Path(folder), f"{slug(recipe['prompt'])}-{recipe['seed']}-{recipe['index']}")
+            for image, recipe in zip(self._as_pil(), self.recipes(), strict=True)
+        ]
+
+    def _repr_png_(self) -> bytes:
+        self.grid().save(buffer := io.BytesIO(), "PNG", compress_level=1)
+        return buffer.getvalue()

@@ -1,0 +1,1 @@
+"""From a name, a folder or a Hub id to checked files, and back."""

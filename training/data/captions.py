@@ -1,0 +1,116 @@
+"""Captions rewritten as people prompt: shorter, with class names, and with rarer words for colours."""
+
+from collections import Counter
+from collections.abc import Sequence
+from random import Random
+
+from crdcgan.training.data.records import Record
+
+from crdcgan.tokenizer import Tokenizer
+
+# Pretrained word vectors place "scarlet" nearer to pink than to red, and "azure" near no colour, so these are taught.
+SHADES = {
+    "red": ("scarlet", "crimson", "ruby", "vermilion", "cherry", "carmine"),
+    "yellow": ("golden", "gold", "lemon", "saffron"),
+    "blue": ("azure", "cobalt", "sapphire", "cerulean", "navy"),
+    "green": ("emerald", "jade", "lime"),
+    "black": ("ebony", "jet", "inky", "onyx"),
+    "white": ("ivory", "snowy", "pearl"),
+    "brown": ("chocolate", "tawny", "chestnut", "umber"),
+    "grey": ("gray", "slate", "ashen", "silver"),
+    "orange": ("tangerine", "amber", "apricot"),
+    "purple": ("violet", "lilac", "lavender", "mauve"),
+    "pink": ("rosy", "magenta", "fuchsia"),
+}
+FUNCTION_WORDS = frozenset(
+    [
+        "a",
+        "an",
+        "and",
+        "are",
+        "at",
+        "has",
+        "have",
+        "in",
+        "is",
+        "it",
+        "its",
+        "of",
+        "on",
+        "that",
+        "the",
+        "this",
+        "to",
+        "with",
+    ]
+)
+PROMPT_OPENINGS = ("a", "a", "a", "a", "", "the", "a photo of a", "a picture of a", "an image of a")
+SUBJECT_SHARE = 0.5  # a word in this share of all captions names what the set is about
+DOMINANT_SHARE = 0.45  # a colour with this share of a photo's colour words describes it alone
+SHADE_CHANCE = 0.06
+
+
+class CaptionMixer:
+    """Draws one of a photo's captions or, with `share`, a prompt made from its captions and labels."""
+
+    def __init__(self, records: Sequence[Record], share: float) -> None:
+        self.share = share
+        self.words = Tokenizer.from_vocabulary([]).words
+        self.counts: Counter[str] = Counter()  # captions that hold each word
+        for record in records:
+            for caption in record.captions:
+                self.counts.update(set(self.words(caption)))
+        enough = SUBJECT_SHARE * sum(len(record.captions) for record in records)
+        subjects = [
+            w for w, count in self.counts.items() if count >= enough and w not in FUNCTION_WORDS | SHADES.keys()
+        ]
+        self.subject = max(sorted(subjects), key=self.counts.__getitem__, default="")
+        self.labels = sorted({label for record in records for label in record.labels})
+
+    def added_words(self) -> set[str]:
+        """Words that only the rewritten captions may hold."""
+        if not self.share:
+            return set()
+        shades = (shade for colour, shades in SHADES.items() if colour in self.counts for shade in shades)
+        return set(self.words(" ".join([*self.labels, *shades, *PROMPT_OPENINGS])))
+
+    def draw(self, record: Record, random: Random) -> str:
+        caption = random.choice(record.captions)
+        if not self.share:
+            return caption
+        if random.random() < self.share:
+            rewrite = random.choices((self._by_colour, self._by_label, self._shortened), weights=(4, 4, 2))[0]
+            caption = rewrite(record, caption, random) or caption
+        return " ".join(
+            random.choice(SHADES[word]) if word in SHADES and random.random() < SHADE_CHANCE else word
+            for word in self.words(caption)
+        )
+
+    def _by_colour(self, record: Record, caption: str, random: Random) -> str:
+        mentions: Counter[str] = Counter()
+        for text in record.captions:
+            colours = [word for word in self.words(text.replace("gray", "grey")) if word in SHADES]
+            mentions.update(colours + colours[:1])  # the first colour named is usually the main one
+        if not (mentions and self.subject):
+            return ""
+        (first, count), *others = mentions.most_common(2)
+        named = first if not others or count >= DOMINANT_SHARE * mentions.total() else f"{first} and {others[0][0]}"
+        if random.random() < 0.05:
+            named = ""
+        elif random.random() < 0.15:
+            named = named.replace(first, random.choice(SHADES[first]))
+        return f"{random.choice(PROMPT_OPENINGS)} {named} {self.subject}"
+
+    def _by_label(self, record: Record, caption: str, random: Random) -> str:
+        if not record.labels or not (label := self.words(random.choice(record.labels))):
+            return ""
+        name = " ".join(label if random.random() < 0.7 else label[-1:])  # "song sparrow" or "sparrow"
+        words = self.words(caption)
+        if self.subject in words and random.random() < 0.3:
+            return " ".join(name if word == self.subject else word for word in words)
+        return f"{random.choice(PROMPT_OPENINGS)} {name}"
+
+    def _shortened(self, record: Record, caption: str, random: Random) -> str:
+        words = self.words(caption)
+        ends = [position for position, word in enumerate(words) if word in ("and", "with") and position >= 4]
+        return " ".join(words[: random.choice(ends)]) if ends else ""

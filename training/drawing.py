@@ -1,0 +1,184 @@
+"""One training step of every text-to-image variant: which terms it has is up to the settings."""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import torch
+from crdcgan.training.data.batches import Batch, usable
+from crdcgan.training.evaluation.distances import frechet_distance
+from crdcgan.training.evaluation.networks import FeatureNetwork
+from crdcgan.training.fitting import chunks
+from crdcgan.training.losses.adversarial import conditional_loss, realness_loss, relativistic_loss
+from crdcgan.training.losses.category import category_loss, mixed_features
+from crdcgan.training.losses.diversity import diversity_loss, mean_distances, region_distances
+from crdcgan.training.losses.matching import matching_loss
+from crdcgan.training.losses.regularisers import (
+    anchor_colour_loss,
+    anchor_loss,
+    colour_consistency_loss,
+    kl_loss,
+    stage_agreement_loss,
+)
+from crdcgan.training.objective import Objective, Terms
+from PIL import Image
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from crdcgan.models.backbones import INCEPTION, ProjectedBackbone, Sight
+from crdcgan.models.generators import Drawing
+from crdcgan.models.model import Model
+from crdcgan.models.text import Text
+from crdcgan.models.views import Jitter
+from crdcgan.pipeline import CRDCGANPipeline
+from crdcgan.results import Pictures
+from crdcgan.tokenizer import PromptWarning
+
+SHEET_ROWS, SHEET_COLUMNS, SCORED_PER_PHOTO = 6, 5, 3
+ANCHOR_FIDELITY = 0.95  # the rest of an anchored latent is fresh noise, so no photo owns a point
+MEAN_NOISE_DISTANCE = 2 / math.sqrt(math.pi)  # E|a - b| for two standard normal values
+
+
+class DrawingObjective(Objective):
+    """Pictures are ordered by caption: row `caption * pictures + slot`. Slot 0 is the anchored one."""
+
+    def generate(self, generators: nn.Module, batch: Batch) -> tuple[Drawing, Text, Tensor]:
+        """The pictures, the text features of every photo's caption, and each picture's latent vector."""
+        sizes, config, device = self.settings.batch, self.model.config.generator, self.precision.device
+        with torch.no_grad():
+            text = self.model.text_encoder(batch.tokens)
+        noise = torch.randn(sizes.captions, sizes.pictures, self.model.generators.noise_size)
+        latents = noise[..., : config.noise_dim]
+        if self.settings.losses.anchor:
+            latents[:, 0] = self.anchored(latents[:, 0], batch.indices[: sizes.captions])
+        drawn = text.rows(self._owners())
+        if share := self.settings.losses.interpolated_sentences:
+            blend = (torch.rand(sizes.captions, 1) < share).to(device)[self._owners()] / 2
+            drawn = drawn._replace(sentence=drawn.sentence.lerp(drawn.sentence.roll(sizes.pictures, 0), blend))
+        with self.precision.autocast():
+            drawing = generators(noise.flatten(0, 1).to(device), self._members().to(device), drawn, config.stages)
+        return drawing, text, latents.to(device)
+
+    def anchored(self, noise: Tensor, photos: list[int]) -> Tensor:
+        assert self.layouts
+        return ANCHOR_FIDELITY * self.layouts.latents[photos] + math.sqrt(1 - ANCHOR_FIDELITY**2) * noise
+
+    def _draw(self, model: Model, photos: Sequence[int], k: int, output_type: Literal["pil", "pt"]) -> Pictures:
+        prompts = [self.corpus.records[index].captions[0] for index in photos]
+        pipe = CRDCGANPipeline(model, self.precision.device)
+        with warnings.catch_warnings(action="ignore", category=PromptWarning):
+            return pipe([usable(model, prompt) for prompt in prompts], k, seed=photos, output_type=output_type)
+
+    def sample_sheet(self, model: Model) -> Image.Image:
+        photos = self.corpus.judging_photos()
+        return self._draw(model, photos[:: math.ceil(len(photos) / SHEET_ROWS)], SHEET_COLUMNS, "pil").grid()
+
+    def score(self, model: Model) -> tuple[str, float]:
+        inception, real, fake = FeatureNetwork(INCEPTION, self.precision), [], []
+        for photos in chunks(self.corpus.judging_photos(), "Scoring"):
+            real.append(inception(self.corpus.photos.pictures(photos, self.precision.device) / 2 + 0.5))
+            fake += map(inception, self._draw(model, photos, SCORED_PER_PHOTO, "pt").images.split(len(photos)))
+        return "quick_fid", frechet_distance(torch.cat(real), torch.cat(fake))
+
+    def _owners(self) -> Tensor:
+        sizes = self.settings.batch
+        return torch.arange(sizes.captions, device=self.precision.device).repeat_interleave(sizes.pictures)
+
+    def _members(self) -> Tensor:
+        sizes, config = self.settings.batch, self.model.config.generator
+        # Independent generators normalise over their own rows, so a batch gives each of them a whole slot.
+        rows = sizes.captions if config.architecture == "compact" else 1
+        first = torch.randint(config.count, (rows, 1))
+        spread = torch.rand(rows, 1) >= sizes.same_generator
+        return ((first + spread * torch.arange(sizes.pictures)) % config.count).expand(sizes.captions, -1).flatten()
+
+    def losses(self, batch: Batch) -> tuple[Terms, Terms]:
+        config, owners = self.model.config.generator, self._owners()
+        drawing, text, latents = self.generate(self.model.generators, batch)
+        photos = self.photos(batch)
+        stages = [photos] if self.critic.projected else [F.avg_pool2d(photos, config.size // s) for s in config.stages]
+        jitter = Jitter.random(len(photos), config.size, self.precision.device)
+        real = self.backbone(stages, jitter)
+        fake = self.backbone(drawing.pictures, jitter.rows(owners))
+        with self.precision.autocast():
+            generator_terms, discriminator_terms = self._adversarial(real, fake, text.sentence, batch.groups)
+            generator_terms |= self._guidance(batch, drawing, text, latents, photos, real, fake)
+        return generator_terms, discriminator_terms
+
+    def _adversarial(self, real: Sight, fake: Sight, sentences: Tensor, groups: Tensor) -> tuple[Terms, Terms]:
+        """Eqs. 3-7, from one pass of the discriminator for both players."""
+        weights, discriminator = self.settings.losses, self.critic.discriminator
+        real_hidden, fake_hidden = discriminator(real.maps), discriminator(fake.maps)
+        on_real = discriminator.conditional_logits(real_hidden, sentences)
+        on_fake = discriminator.conditional_logits(fake_hidden, sentences[self._owners()])
+        on_other = discriminator.conditional_logits(real_hidden, sentences.roll(1, 0))
+        # A caption of the same class may well be true of the photo, so it is no negative.
+        differs = groups != groups.roll(1, 0)
+        on_other = [logits[differs] if differs.any() else None for logits in on_other]
+        plain_real, plain_fake = discriminator.plain_logits(real_hidden), discriminator.plain_logits(fake_hidden)
+
+        def over_heads(loss: Callable[..., Tensor], *logits: list) -> Tensor:
+            terms = torch.stack([loss(*head) for head in zip(*logits, strict=True)])
+            return terms.mean() if self.critic.projected else terms.sum()  # the paper sums over its stages
+
+        generator = {"conditional": over_heads(realness_loss, on_fake + plain_fake)}
+        judge = {
+            "conditional": over_heads(
+                lambda *head: conditional_loss(*head, weights.mismatched_share),  # type: ignore[call-arg]
+                on_real + plain_real,
+                on_fake + plain_fake,
+                on_other + [None] * len(plain_real),
+            )
+        }
+        if weights.relativistic:
+            generator["relativistic"] = over_heads(relativistic_loss, on_fake, on_real)
+            judge["relativistic"] = over_heads(relativistic_loss, on_real, on_fake)
+        return generator, judge
+
+    def _guidance(
+        self, batch: Batch, drawing: Drawing, text: Text, latents: Tensor, photos: Tensor, real: Sight, fake: Sight
+    ) -> Terms:
+        """The generators' terms that do not come from the discriminator."""
+        weights, sizes, critic = self.settings.losses, self.settings.batch, self.critic
+        own, by_caption = slice(sizes.captions), (sizes.captions, sizes.pictures)
+        categorised = weights.category and critic.classifier is not None
+        by_features = weights.diversity and weights.diversity_between == "features"
+        seen_fake, seen_real = fake.description, real.description
+        if seen_fake is None and (weights.matching or categorised or by_features):
+            seen_fake = self.backbone.describe(drawing.pictures[-1])
+        if seen_real is None and (categorised or (by_features and weights.diversity_target)):
+            seen_real = self.backbone.describe(photos)
+        embedded = critic.matcher(seen_fake) if weights.matching or categorised else None
+
+        terms = {}
+        if weights.matching:
+            smaller = drawing.pictures[:-1] if weights.match_every_stage else []
+            embeddings = [embedded, *(critic.matcher(self.backbone.describe(pictures)) for pictures in smaller)]
+            slots = [e.rows(slice(slot, None, sizes.pictures)) for e in embeddings for slot in range(sizes.pictures)]
+            matched = [matching_loss(slot, text.rows(own), batch.groups[own]) for slot in slots]
+            terms["matching"] = torch.stack(matched).sum() / sizes.pictures
+        if categorised:
+            mixed = mixed_features(critic.matcher(seen_real).picture[own], embedded.picture.unflatten(0, by_caption))
+            terms["category"] = category_loss(critic.classifier(mixed), batch.labels[own], self.corpus.multi_label)
+        if weights.diversity:
+            distances = region_distances if by_features else mean_distances
+            drawn = seen_fake.regions if by_features else drawing.pictures[-1]
+            target = None
+            if weights.diversity_target:
+                pairs = (seen_real.regions if by_features else photos)[: sizes.photos // 2 * 2].unflatten(0, (-1, 2))
+                target = weights.diversity_target * distances(pairs)[:, 0, 1].mean() / MEAN_NOISE_DISTANCE
+            apart = distances(drawn.unflatten(0, by_caption))
+            terms["diversity"] = diversity_loss(apart, mean_distances(latents), weights.diversity_partner, target)
+        if weights.anchor:
+            whole = slice(len(ProjectedBackbone.WHOLE_CHANNELS))
+            anchored = [maps[:: sizes.pictures] for maps in fake.maps[whole]]
+            terms["anchor"] = anchor_loss(anchored, [maps[own] for maps in real.maps[whole]])
+            terms["anchor_colour"] = anchor_colour_loss(drawing.pictures[-1][:: sizes.pictures], photos[own])
+        if weights.kl and drawing.condition:
+            terms["kl"] = kl_loss(*drawing.condition)
+        if weights.colour_consistency:
+            terms["colour_consistency"] = colour_consistency_loss(drawing.pictures)
+        if weights.stage_agreement:
+            terms["stage_agreement"] = stage_agreement_loss(drawing.pictures)
+        return terms

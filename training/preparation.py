@@ -1,0 +1,73 @@
+"""From photos, and perhaps an earlier model, to the model that adversarial training starts from."""
+
+from dataclasses import replace
+
+import torch
+from crdcgan.training import fitting
+from crdcgan.training.data.batches import Corpus
+from crdcgan.training.drawing import DrawingObjective
+from crdcgan.training.precision import Precision
+from crdcgan.training.settings import Settings
+from crdcgan.training.sketching import sketch
+from crdcgan.training.vocabulary import fit_tokenizer, pretrained_vectors
+
+from crdcgan.models.backbones import Backbone
+from crdcgan.models.config import ModelConfig, TrainingRun
+from crdcgan.models.critic import Critic
+from crdcgan.models.model import Model, build_generators
+from crdcgan.models.text import TextEncoder
+from crdcgan.seeds import derive_seed
+
+SPECIAL_TOKENS = 2
+
+
+def _built_for(corpus: Corpus, settings: Settings, origin: Model | None) -> Model:
+    """A model with this corpus's words and classes, holding whatever `origin` had learned."""
+    tokenizer = fit_tokenizer(corpus.mixer, origin.tokenizer.vocabulary if origin else ())
+    vocabulary = tokenizer.vocabulary
+    config = ModelConfig(
+        replace(settings.text, vocabulary_size=len(vocabulary)),
+        settings.generator,
+        replace(settings.discriminator, classes=corpus.classes),
+        runs=origin.config.runs if origin else (),
+    )
+    model = Model(config, tokenizer, TextEncoder(config.text), build_generators(config), critic := Critic(config))
+    vectors, known = model.text_encoder.embedding.weight.data, origin.config.text.vocabulary_size if origin else 0
+    if settings.matcher.word_vectors and (new := vocabulary[max(known, SPECIAL_TOKENS) :]):
+        vectors[-len(new) :] = pretrained_vectors(new, config.text.embedding_dim, settings.matcher.word_vectors)
+    if origin:
+        vectors[:known] = origin.text_encoder.embedding.weight.data
+        model.text_encoder.load_state_dict(origin.text_encoder.state_dict() | {"embedding.weight": vectors})
+        model.generators.load_state_dict(origin.generators.state_dict())
+        for name, part in origin.critic.named_children() if origin.critic else ():
+            if name != "classifier":
+                getattr(critic, name).load_state_dict(part.state_dict())
+    return model
+
+
+def _knows(origin: Model, corpus: Corpus) -> bool:
+    return origin.critic is not None and [run.fingerprint for run in origin.config.runs[-1:]] == [corpus.fingerprint]
+
+
+def prepare(
+    corpus: Corpus, settings: Settings, origin: Model | None, run: TrainingRun, backbone: Backbone, precision: Precision
+) -> tuple[Model, fitting.Layouts | None]:
+    torch.manual_seed(derive_seed(settings.seed, "start"))
+    # More training on the same data keeps the text and latent spaces that the generators already know.
+    model = origin if origin and _knows(origin, corpus) else _built_for(corpus, settings, origin)
+    critic, new_data = model.critic, model is not origin
+    assert critic is not None
+    model.config = replace(model.config, runs=(*model.config.runs, run))
+    model.text_encoder.to(precision.device).eval()
+    critic.to(precision.device).eval()
+    descriptions = fitting.Descriptions(corpus, backbone, precision)
+    if new_data:
+        fitting.fit_matcher(model, critic, corpus, descriptions, settings)
+        if critic.classifier:
+            fitting.fit_classifier(critic, corpus, descriptions, settings.seed)
+        if critic.layout:
+            fitting.fit_layout_coder(critic.layout, model, corpus, descriptions)
+    layouts = fitting.find_layouts(critic.layout, model, corpus, descriptions) if critic.layout else None
+    if new_data and settings.losses.anchor:
+        sketch(DrawingObjective(settings, model, critic, backbone, corpus, layouts, precision), descriptions)
+    return model, layouts
