@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crdcgan.editing import TAGANPipeline
     from crdcgan.pipeline import CRDCGANPipeline
 
 __version__ = "0.1.0"
-__all__ = ["CRDCGANPipeline"]
+__all__ = ["CRDCGANPipeline", "TAGANPipeline"]
 
-_MODULES = {"CRDCGANPipeline": "pipeline"}
+_MODULES = {"CRDCGANPipeline": "pipeline", "TAGANPipeline": "editing"}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,17 +5,18 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 import torch
+from PIL import Image
+from torch import Tensor
 
+from crdcgan.figures import WordMaps
 from crdcgan.hardware import best_device, best_dtype, checked_device, checked_dtype
-from crdcgan.models.config import ModelConfig
+from crdcgan.models.config import PIPELINE_OF, ModelConfig
 from crdcgan.models.fast import fast_form
 from crdcgan.models.model import Model
 from crdcgan.models.text import Text
 from crdcgan.weights.errors import ModelError
 from crdcgan.weights.folder import DISCRIMINATOR, StoredModel, serialise, write_folder
 from crdcgan.weights.sources import locate
-
-PIPELINE_OF = {"text-to-image": "CRDCGANPipeline", "editing": "TAGANPipeline"}
 
 
 class Pipeline:
@@ -85,10 +86,11 @@ class Pipeline:
             device, dtype = None, device
         target = self._device if device is None else checked_device(device)
         chosen = self._chosen_dtype if dtype is None else checked_dtype(dtype)
-        self._generators = fast_form(self.model.generators, target, chosen or best_dtype(target))
+        network = fast_form(self.model.generators, target, chosen or best_dtype(target))
         # A caption is too small a job for an accelerator or for half precision.
         self._text_encoder = fast_form(self.model.text_encoder, torch.device("cpu"), torch.float32)
         self._device, self._dtype, self._chosen_dtype = target, chosen or best_dtype(target), chosen
+        self._use(network)
         return self
 
     def _files(self) -> dict[str, bytes]:
@@ -100,6 +102,28 @@ class Pipeline:
         """Writes a model folder, with the discriminator if the source had one. A failure leaves the old one whole."""
         write_folder(self._files(), Path(folder))
 
-    def _encode(self, ids: list[int]) -> Text:
-        """One prompt at a time, so that no other prompt can touch its features."""
-        return self._text_encoder(torch.tensor([ids]))
+    def push_to_hub(self, repository: str, *, private: bool = True, token: str | bool | None = None) -> str:
+        """Uploads the model and its card in one commit, and returns its address. `private` applies to a new repository."""
+        from crdcgan.weights.hub import push
+
+        return push(self._files(), repository, private, token)
+
+    def _use(self, network: torch.nn.Module) -> None:
+        """Receives the fast form of the model's generators whenever the device or dtype changes."""
+        raise NotImplementedError
+
+    def _read(self, prompts: list[str]) -> list[Text]:
+        """Encoded one at a time, so that no other prompt can touch a prompt's features."""
+        texts = {}
+        for prompt in prompts:
+            ids = self.model.tokenizer.encode_prompt(prompt, self.config.text.max_tokens)
+            if prompt not in texts:
+                texts[prompt] = self._text_encoder(torch.tensor([ids]))
+        return [texts[prompt] for prompt in prompts]
+
+    def _word_maps(self, image: Image.Image, prompt: str, weights: Tensor) -> WordMaps:
+        """Sums (tokens, height, width) weights over the pieces of each word."""
+        words = self.model.tokenizer.read(prompt, self.config.text.max_tokens).words
+        pieces = [count for _, count in words]
+        maps = torch.stack([own.sum(0) for own in weights[: sum(pieces)].float().split(pieces)])
+        return WordMaps(image, [word for word, _ in words], maps.cpu().numpy())

@@ -54,7 +54,10 @@ def index_list(k: int | None, indices: Sequence[int] | None, default_k: int) -> 
     return [whole_number("An index", index, 0, 2**32) for index in indices]
 
 
-def fits_in_memory(pictures: int, pixels: int) -> None:
+def output_fits(output_type: str, pictures: int, pixels: int) -> None:
+    if output_type not in ("pil", "np", "pt"):
+        raise ValueError(f'output_type must be "pil", "np" or "pt", not {output_type!r}.')
+    pixels *= 1 if output_type == "pil" else 6  # floats, and one copy of them
     if pictures * pixels > MAX_PIXELS_PER_CALL:
         raise ValueError(
             f"One call returns at most {MAX_PIXELS_PER_CALL // pixels:,} pictures of this size, not {pictures:,}. "

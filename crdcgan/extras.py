@@ -2,7 +2,11 @@
 
 from importlib.util import find_spec
 
-_MODULES = {"train": ("accelerate", "pyarrow", "scipy", "tensorboard", "timm", "torchmetrics")}
+_MODULES = {
+    "train": ("accelerate", "pyarrow", "scipy", "tensorboard", "timm", "torchmetrics"),
+    "demo": ("gradio",),
+    "export": ("onnx", "onnxscript"),
+}
 
 
 class MissingExtraError(ImportError):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from PIL import Image
@@ -16,6 +16,7 @@ from PIL.PngImagePlugin import PngInfo
 from crdcgan.files import written_aside
 
 GRID_COLUMNS = 10
+OutputType = Literal["pil", "np", "pt"]
 
 
 class Picture(Image.Image):
@@ -48,9 +49,24 @@ def save_new_png(image: Image.Image, folder: Path, stem: str) -> Path:
     """Saves under `stem` or, if that is taken, the next free numbered name."""
     names = (f"{stem}.png" if copy == 1 else f"{stem}-{copy}.png" for copy in count(1))
     path = next(folder / name for name in names if not (folder / name).exists())
-    with written_aside(path) as aside:
-        image.save(aside, "PNG", compress_level=1)
+    save_as(image, path)
     return path
+
+
+def writable_format(path: Path) -> str:
+    kind = Image.registered_extensions().get(path.suffix.lower())
+    if kind not in Image.SAVE or path.is_dir():
+        raise ValueError(f"Cannot write a picture to {path}. Name a file that ends in .png, .jpg or .webp.")
+    return str(kind)
+
+
+def save_as(image: Image.Image, path: Path) -> None:
+    kind = writable_format(path)
+    if image.mode == "RGBA" and kind == "JPEG":
+        raise ValueError(f"The picture has transparency, which {path.name} would lose. Save it as .png or .webp.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with written_aside(path) as aside:
+        image.save(aside, kind, **({"compress_level": 1} if kind == "PNG" else {"quality": 95}))
 
 
 def slug(prompt: str) -> str:
@@ -89,6 +105,14 @@ class Pictures(Sequence[Any]):
         for position, index in enumerate(self.indices):
             owner = position // per_prompt
             yield {"prompt": self.prompts[owner], "seed": str(self.seeds[owner]), "index": str(index), **self.recipe}
+
+    def delivered_as(self, output_type: OutputType) -> Self:
+        """Finishes a result whose `images` are plain PIL images or, for the other types, a tensor."""
+        if output_type == "pil":
+            self.images = [Picture.of(image, own) for image, own in zip(self.images, self.recipes(), strict=True)]
+        elif output_type == "np":
+            self.images = self.images.permute(0, 2, 3, 1).cpu().numpy()
+        return self
 
     def _as_pil(self) -> list[Image.Image]:
         if isinstance(self.images, list):

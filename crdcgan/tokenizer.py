@@ -18,8 +18,8 @@ class PromptWarning(UserWarning):
 
 class Reading(NamedTuple):
     ids: list[int]
+    words: list[tuple[str, int]]  # those that `ids` spell, each with its number of pieces
     unknown: list[str]  # left out
-    guessed: list[str]  # never learned, but spelled from learned pieces
     cut: list[str]
 
 
@@ -52,6 +52,7 @@ class Tokenizer:
         return [word for word, _ in self.backend.pre_tokenizer.pre_tokenize_str(normalised)]
 
     def read(self, text: str, max_tokens: int) -> Reading:
+        text = text.encode(errors="replace").decode()  # lone surrogates are not text
         encoding = self.backend.encode(text)
         reading = Reading([], [], [], [])
         for _, group in groupby(zip(encoding.word_ids, encoding.ids, encoding.offsets, strict=True), lambda t: t[0]):
@@ -63,8 +64,7 @@ class Tokenizer:
                 reading.cut.append(word)
             else:
                 reading.ids.extend(ids)
-                if len(ids) > 1:
-                    reading.guessed.append(word)
+                reading.words.append((word, len(ids)))
         return reading
 
     def encode_prompt(self, prompt: str, max_tokens: int) -> list[int]:
@@ -73,18 +73,18 @@ class Tokenizer:
             raise TypeError(f"A prompt must be a string, not {type(prompt).__name__}.")
         if len(prompt) > MAX_PROMPT_CHARACTERS:
             raise ValueError(f"The prompt has {len(prompt):,} characters; the limit is {MAX_PROMPT_CHARACTERS:,}.")
-        reading = self.read(prompt.encode(errors="replace").decode(), max_tokens)  # lone surrogates are not text
+        reading = self.read(prompt, max_tokens)
         if not reading.ids:
             if not reading.unknown:
                 raise ValueError(f"The prompt {prompt[:40]!r} holds no words. Describe the picture.")
             raise ValueError(f"The model knows none of the prompt's words: {_listed(reading.unknown)}.")
         for words, problem in (
             (reading.unknown, "Ignoring words that the model never learned"),
-            (reading.guessed, "Guessing from their parts at words that the model never learned"),
+            ([word for word, pieces in reading.words if pieces > 1], "Guessing at words that the model never learned"),
             (reading.cut, f"Ignoring words past the model's limit of {max_tokens} tokens"),
         ):
             if words:
-                warnings.warn(f"{problem}: {_listed(words)}.", PromptWarning, stacklevel=4)
+                warnings.warn(f"{problem}: {_listed(words)}.", PromptWarning, stacklevel=5)
         return reading.ids
 
 

@@ -24,7 +24,6 @@ from crdcgan.training.losses.regularisers import (
 from crdcgan.training.objective import Objective, Terms
 from PIL import Image
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from crdcgan.models.backbones import INCEPTION, ProjectedBackbone, Sight
 from crdcgan.models.generators import Drawing
@@ -97,9 +96,8 @@ class DrawingObjective(Objective):
         config, owners = self.model.config.generator, self._owners()
         drawing, text, latents = self.generate(self.model.generators, batch)
         photos = self.photos(batch)
-        stages = [photos] if self.critic.projected else [F.avg_pool2d(photos, config.size // s) for s in config.stages]
         jitter = Jitter.random(len(photos), config.size, self.precision.device)
-        real = self.backbone(stages, jitter)
+        real = self.backbone(self.backbone.stages_of(photos, config.stages), jitter)
         fake = self.backbone(drawing.pictures, jitter.rows(owners))
         with self.precision.autocast():
             generator_terms, discriminator_terms = self._adversarial(real, fake, text.sentence, batch.groups)

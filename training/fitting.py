@@ -113,13 +113,14 @@ class Layouts(NamedTuple):
     latents: Tensor
 
 
-def _principal_axes(rows: Tensor, count: int) -> Tensor:
+def principal_axes(rows: Tensor, count: int) -> Tensor:
     return torch.linalg.eigh((rows.T @ rows).cpu().double()).eigenvectors.flip(1)[:, :count].to(rows)
 
 
 def _mean_sentences(model: Model, corpus: Corpus, indices: Sequence[int], device: torch.device) -> Tensor:
     captions = [corpus.records[index].captions[:4] for index in indices]
-    sentences = model.text_encoder(tokenise(model, [text for own in captions for text in own]).to(device)).sentence
+    tokens = tokenise(model.tokenizer, model.config.text, [text for own in captions for text in own])
+    sentences = model.text_encoder(tokens.to(device)).sentence
     return torch.stack([own.mean(0) for own in sentences.split([len(own) for own in captions])])
 
 
@@ -134,13 +135,13 @@ def fit_layout_coder(coder: LayoutCoder, model: Model, corpus: Corpus, descripti
     coder.token_mean.copy_(tokens.mean(0))
     # Variation within a photo tells parts from background; variation between photos would mostly tell species.
     within = tokens - tokens.mean(1, keepdim=True)
-    coder.parts.copy_(_principal_axes(within.flatten(0, 1), PARTS))
+    coder.parts.copy_(principal_axes(within.flatten(0, 1), PARTS))
     # Centring each place separately would hide what all photos share; only its left-right bias has to go.
     grid = coder.token_mean.unflatten(0, (math.isqrt(len(coder.token_mean)), -1))
     coder.token_mean.copy_(((grid - grid.flip(1)) / 2 + grid.mean((0, 1))).flatten(0, 1))
     sketches = torch.cat([coder.sketch(descriptions[c].regions) for c in chunks(sample, "Fitting layouts")])
     if model.config.generator.mirror:
-        coder.facing.copy_(_principal_axes(asymmetry(sketches), 1)[:, 0])
+        coder.facing.copy_(principal_axes(asymmetry(sketches), 1)[:, 0])
     flat = _turned(sketches, coder.faces_away(sketches)).flatten(1)
     sentences = torch.cat([_mean_sentences(model, corpus, c, flat.device) for c in chunks(sample, "Reading")])
     centred = sentences - sentences.mean(0)
@@ -149,7 +150,7 @@ def fit_layout_coder(coder: LayoutCoder, model: Model, corpus: Corpus, descripti
     slopes = torch.linalg.solve(gram + ridge, centred.T @ flat)
     explained = torch.cat([slopes, (flat.mean(0) - sentences.mean(0) @ slopes)[None]])
     residuals = flat - F.pad(sentences, (0, 1), value=1.0) @ explained
-    axes = _principal_axes(residuals, coder.whitening.shape[1])
+    axes = principal_axes(residuals, coder.whitening.shape[1])
     coder.whitening.copy_(axes / (residuals @ axes).square().mean(0).sqrt().clamp(min=0.5))
     coder.from_sentence.copy_(explained @ coder.whitening)
 

@@ -20,6 +20,7 @@ from crdcgan.training.data.cache import PhotoCache
 from crdcgan.training.data.readers import read_folder
 from crdcgan.training.data.tree import split_named
 from crdcgan.training.drawing import DrawingObjective
+from crdcgan.training.editing import EditingObjective
 from crdcgan.training.loop import train
 from crdcgan.training.precision import Precision
 from crdcgan.training.preparation import prepare
@@ -177,7 +178,8 @@ def launch(args: Namespace) -> None:
         # A new run also starts from its checkpoint: every process has the same weights, and resuming is no special case.
         state = TrainingState.restore(checkpoint or read_checkpoint(path), precision.device)
         del checkpoint
-        objective = DrawingObjective(settings, state.model, state.critic, backbone, corpus, state.layouts, precision)
+        task = EditingObjective if settings.generator.edits else DrawingObjective
+        objective = task(settings, state.model, state.critic, backbone, corpus, state.layouts, precision)
         reporter = Reporter(args.out, state, objective, args.steps, deadline) if main else None
         train(state, objective, accelerator, reporter, args.steps, deadline)
     accelerator.end_training()

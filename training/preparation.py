@@ -6,7 +6,9 @@ import torch
 from crdcgan.training import fitting
 from crdcgan.training.data.batches import Corpus
 from crdcgan.training.drawing import DrawingObjective
+from crdcgan.training.editing import EditingObjective
 from crdcgan.training.precision import Precision
+from crdcgan.training.priming import prime
 from crdcgan.training.settings import Settings
 from crdcgan.training.sketching import sketch
 from crdcgan.training.vocabulary import fit_tokenizer, pretrained_vectors
@@ -19,6 +21,13 @@ from crdcgan.models.text import TextEncoder
 from crdcgan.seeds import derive_seed
 
 SPECIAL_TOKENS = 2
+
+
+def _inherit(new: torch.nn.Module, old: torch.nn.Module) -> None:
+    """Copies every tensor. A word table that has grown keeps its new rows."""
+    tensors = new.state_dict()
+    for name, tensor in old.state_dict().items():
+        (tensors[name][: len(tensor)] if tensor.ndim else tensors[name]).copy_(tensor)
 
 
 def _built_for(corpus: Corpus, settings: Settings, origin: Model | None) -> Model:
@@ -36,12 +45,13 @@ def _built_for(corpus: Corpus, settings: Settings, origin: Model | None) -> Mode
     if settings.matcher.word_vectors and (new := vocabulary[max(known, SPECIAL_TOKENS) :]):
         vectors[-len(new) :] = pretrained_vectors(new, config.text.embedding_dim, settings.matcher.word_vectors)
     if origin:
-        vectors[:known] = origin.text_encoder.embedding.weight.data
-        model.text_encoder.load_state_dict(origin.text_encoder.state_dict() | {"embedding.weight": vectors})
-        model.generators.load_state_dict(origin.generators.state_dict())
+        _inherit(model.text_encoder, origin.text_encoder)
+        _inherit(model.generators, origin.generators)
         for name, part in origin.critic.named_children() if origin.critic else ():
             if name != "classifier":
-                getattr(critic, name).load_state_dict(part.state_dict())
+                _inherit(getattr(critic, name), part)
+    if isinstance(reader := getattr(critic.discriminator, "reader", None), TextEncoder):
+        reader.embedding.weight.data.copy_(vectors)
     return model
 
 
@@ -70,4 +80,6 @@ def prepare(
     layouts = fitting.find_layouts(critic.layout, model, corpus, descriptions) if critic.layout else None
     if new_data and settings.losses.anchor:
         sketch(DrawingObjective(settings, model, critic, backbone, corpus, layouts, precision), descriptions)
+    if new_data and settings.generator.architecture == "painter":
+        prime(EditingObjective(settings, model, critic, backbone, corpus, layouts, precision))
     return model, layouts

@@ -6,6 +6,9 @@ from typing import Literal
 from crdcgan.models.config import DiscriminatorConfig, GeneratorConfig, TextConfig
 from crdcgan.schema import bounded
 
+DRAWING_LOSSES = ("relativistic", "diversity", "category", "colour_consistency", "stage_agreement", "anchor")
+EDITING_LOSSES = ("text_adaptive", "reconstruction", "restraint", "paint")
+
 
 @dataclass(frozen=True)
 class DataSettings:
@@ -26,7 +29,7 @@ class MatcherSettings:
 
 @dataclass(frozen=True)
 class SketchSettings:
-    """The supervised start, which runs only with the anchor loss and on data that is new to the model."""
+    """The supervised start, on data that is new to the model, of the compact editor and of the anchored generators."""
 
     steps: int = bounded(1300, 0, 10_000_000)
     max_epochs: int = bounded(40, 1, 10_000)
@@ -55,6 +58,10 @@ class LossSettings:
     stage_agreement: float = bounded(3.0, 0, 1e4)
     anchor: float = bounded(8.0, 0, 1e4)
     anchor_colour: float = bounded(20.0, 0, 1e4)
+    text_adaptive: float = bounded(0.0, 0, 1e4)  # this and the next three are the editors'
+    reconstruction: float = bounded(0.0, 0, 1e4)
+    restraint: float = bounded(0.0, 0, 1e4)
+    paint: float = bounded(0.0, 0, 1e4)
     mismatched_share: float = bounded(0.2, 0, 1)
     interpolated_sentences: float = bounded(0.0, 0, 1)  # share of captions blended with another
     match_every_stage: bool = False
@@ -101,7 +108,13 @@ class Settings:
 
     def __post_init__(self) -> None:
         compact, projected = self.generator.architecture == "compact", self.discriminator.architecture == "projected"
+        unused = DRAWING_LOSSES if self.generator.edits else EDITING_LOSSES
+        if wrong := [name for name in unused if getattr(self.losses, name)]:
+            raise ValueError(f"losses.{wrong[0]} does not apply to the {self.generator.architecture} architecture.")
         for broken, cause in (
+            (self.generator.architecture == "sisgan" and projected, "sisgan needs the staged discriminator"),
+            (self.generator.architecture == "tagan" and self.generator.size < 128, "tagan needs 128 px or more"),
+            (self.generator.edits and self.generator.mirror, "generator.mirror does not apply to editors"),
             (self.batch.captions > self.batch.photos, "batch.captions cannot exceed batch.photos"),
             (self.losses.diversity and self.batch.pictures < 2, "losses.diversity needs batch.pictures of 2 or more"),
             (

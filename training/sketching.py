@@ -6,6 +6,8 @@ Adversarial training from random weights spends most of a CPU's budget on learni
 import math
 
 import torch
+from crdcgan.training.drawing import DrawingObjective
+from crdcgan.training.fitting import Descriptions
 from torch import nn
 from torch.nn import functional as F
 from tqdm import trange
@@ -13,8 +15,6 @@ from tqdm import trange
 from crdcgan.models.compact import WIDTHS, CompactGenerators
 from crdcgan.models.layout import GRID, TOKEN_DIM
 from crdcgan.seeds import derive_seed
-from crdcgan.training.drawing import DrawingObjective
-from crdcgan.training.fitting import Descriptions
 
 PROBED_SIDE = 16
 SMALLEST_ONLY_SHARE = 0.77  # of the steps: the larger stages cost the most, and at first only have to enlarge

@@ -9,9 +9,8 @@ from crdcgan.models.text import Text
 
 
 def attend_to_words(maps: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
-    """Each region's softmax over the unmasked words, as (batch, tokens, positions)."""
-    scores = keys @ to_rows(maps).mT
-    return scores.masked_fill(~mask[..., None], -torch.inf).softmax(1)
+    """Each region's softmax over the words, as (batch, tokens, positions). A fractional mask weights the words."""
+    return torch.baddbmm(mask.to(maps.dtype).log()[..., None], keys, to_rows(maps).mT).softmax(1)
 
 
 class WordContext(nn.Module):
@@ -39,7 +38,7 @@ class WordAttention(nn.Module):
     def forward(self, maps: Tensor, text: Text) -> tuple[Tensor, Tensor]:
         words = self.project(text.words)
         keys, values = torch.cat([self.blank.expand(words.shape[0], -1, -1), words], 1).to(maps.dtype).chunk(2, -1)
-        weights = attend_to_words(maps, keys * self.scale, F.pad(text.mask, (1, 0), value=True))
+        weights = attend_to_words(maps, keys * self.scale, F.pad(text.mask, (1, 0), value=1))
         mixed = torch.baddbmm(to_rows(maps), weights.mT, values)
         return to_maps(mixed, maps.shape[2]), weights[:, 1:].unflatten(2, maps.shape[2:])
 

@@ -1,5 +1,6 @@
 """Frozen, pretrained picture networks. They come from the Hub and are never stored in a model folder."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -56,6 +57,10 @@ class Backbone(nn.Module):
 
     def describe(self, pictures: Tensor) -> Description:
         raise NotImplementedError
+
+    def stages_of(self, pictures: Tensor, sizes: Sequence[int]) -> list[Tensor]:
+        """The pictures at each size that `forward` reads."""
+        return [pictures]
 
     def forward(self, stages: list[Tensor], jitter: Jitter) -> Sight:
         raise NotImplementedError
@@ -120,6 +125,10 @@ class InceptionBackbone(Backbone):
         resized = F.interpolate(pictures.float(), size=299, mode="bilinear")
         regions, last = self.inception(resized.to(self.dtype, memory_format=torch.channels_last))
         return Description(to_rows(regions), last.mean((2, 3)))
+
+    def stages_of(self, pictures: Tensor, sizes: Sequence[int]) -> list[Tensor]:
+        pictures = pictures.contiguous(memory_format=torch.channels_last)
+        return [F.avg_pool2d(pictures, sizes[-1] // size) for size in sizes[:-1]] + [pictures]
 
     def forward(self, stages: list[Tensor], jitter: Jitter) -> Sight:
         return Sight(stages, None)

@@ -6,6 +6,7 @@ from typing import Literal
 from crdcgan.schema import bounded
 
 STAGES = (64, 128, 256)
+PIPELINE_OF = {"text-to-image": "CRDCGANPipeline", "editing": "TAGANPipeline"}
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class TextConfig:
 
 @dataclass(frozen=True)
 class GeneratorConfig:
-    architecture: Literal["compact", "attngan", "stackgan++"] = "compact"
+    architecture: Literal["compact", "attngan", "stackgan++", "painter", "tagan", "sisgan"] = "compact"
     count: int = bounded(5, 1, 32)  # the paper's K
     size: Literal[64, 128, 256] = 256
     width: int = bounded(32, 2, 128)
@@ -30,8 +31,12 @@ class GeneratorConfig:
     mirror: bool = False
 
     @property
+    def edits(self) -> bool:
+        return self.architecture in ("painter", "tagan", "sisgan")
+
+    @property
     def stages(self) -> tuple[int, ...]:
-        return tuple(stage for stage in STAGES if stage <= self.size)
+        return (self.size,) if self.edits else tuple(stage for stage in STAGES if stage <= self.size)
 
 
 @dataclass(frozen=True)
@@ -64,4 +69,4 @@ class ModelConfig:
 
     @property
     def task(self) -> str:
-        return "text-to-image"
+        return "editing" if self.generator.edits else "text-to-image"

@@ -13,6 +13,8 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 class FoldedConv(nn.Module):
+    """Upsampling, convolution and batch norm as one convolution."""
+
     def __init__(self, layer: ConvNorm) -> None:
         super().__init__()
         conv = nn.utils.fuse_conv_bn_eval(layer.conv, layer.norm)
@@ -26,10 +28,14 @@ class FoldedConv(nn.Module):
         return F.conv2d(x, self.weight, self.bias, self.stride, padding=1)
 
 
-def fast_form(network: Network, device: torch.device, dtype: torch.dtype) -> Network:
+def folded(network: Network) -> Network:
     fast = copy.deepcopy(network).eval()
     for parent in list(fast.modules()):
         for name, child in parent.named_children():
             if isinstance(child, ConvNorm):
                 setattr(parent, name, FoldedConv(child))
-    return fast.requires_grad_(False).to(device=device, dtype=dtype, memory_format=torch.channels_last)
+    return fast.requires_grad_(False)
+
+
+def fast_form(network: Network, device: torch.device, dtype: torch.dtype) -> Network:
+    return folded(network).to(device=device, dtype=dtype, memory_format=torch.channels_last)

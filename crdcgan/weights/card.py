@@ -2,27 +2,35 @@
 
 import re
 
-from crdcgan.models.config import ModelConfig
+from crdcgan.models.config import PIPELINE_OF, ModelConfig
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """Users' text, kept from becoming Markdown or HTML."""
     return re.sub(r"([\\`*_\[\]<>|#&])", r"\\\1", " ".join(text.split()))
 
 
 def model_card(config: ModelConfig, scores: str = "Not measured. Run `crdcgan evaluate`.") -> str:
     generator = config.generator
+    if generator.edits:
+        tag, purpose = "image-to-image", f"Edits a photo by text, with the {generator.architecture} architecture."
+    else:
+        tag, purpose = (
+            "text-to-image",
+            f"{generator.count} {generator.architecture} generators draw {generator.size} px pictures from a caption.",
+        )
     lines = [
-        "---\nlibrary_name: crdcgan\npipeline_tag: text-to-image\nlicense: other\n---\n",
+        f"---\nlibrary_name: crdcgan\npipeline_tag: {tag}\nlicense: other\n---\n",
         "# A crdcgan model\n",
-        f"Draws {generator.size} px pictures from a caption with K = {generator.count} {generator.architecture} generators.",
-        "Load it with `crdcgan.CRDCGANPipeline.from_pretrained`.\n",
+        f"{purpose} Load it with `crdcgan.{PIPELINE_OF[config.task]}.from_pretrained`.\n",
         "## Data and terms\n",
     ]
     sources = dict.fromkeys((run.data, run.terms or "Terms not stated.") for run in config.runs)
-    lines += [f"- {_plain(data)}. {_plain(terms)}" for data, terms in sources] or ["Not recorded."]
+    lines += [f"- {plain(data)}. {plain(terms)}" for data, terms in sources] or ["Not recorded."]
     lines += ["\nThe weights are bound by the terms of all the data above.\n", "## Training\n"]
     for run in config.runs:
-        lines.append(f"{run.images:,} images in {run.minutes:g} minutes on {_plain(run.hardware)}:\n")
+        lines.append(
+            f"{run.images:,} images in {run.minutes:g} minutes of adversarial training on {plain(run.hardware)}:\n"
+        )
         lines.append(f"    {' '.join(run.command.split())}\n")
     return "\n".join([*lines, "## Scores\n", scores, ""])

@@ -20,6 +20,7 @@ from crdcgan.models.model import Model, build_generators
 from crdcgan.models.text import TextEncoder
 from crdcgan.schema import from_table
 from crdcgan.tokenizer import Tokenizer
+from crdcgan.weights.card import model_card
 from crdcgan.weights.errors import ModelError
 from crdcgan.weights.sources import Source
 
@@ -121,9 +122,9 @@ class StoredModel:
 
     def card(self) -> str:
         try:
-            return self.source.fetch(CARD).read_text(encoding="utf-8")
-        except FileNotFoundError:
-            return ""
+            return self.source.fetch(CARD).read_text(encoding="utf-8", errors="replace")
+        except (FileNotFoundError, ModelError):  # a card is optional, also in the cache
+            return model_card(self.config)
 
     def _module(self, name: str, build: Callable[[], Module]) -> Module:
         data = self.checked(name)

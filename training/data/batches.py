@@ -9,13 +9,15 @@ import numpy as np
 import torch
 from crdcgan.training.data.cache import PhotoCache, digest
 from crdcgan.training.data.captions import CaptionMixer
+from crdcgan.training.data.records import label_groups
 from crdcgan.training.settings import DataSettings
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from crdcgan.models.config import TextConfig
 from crdcgan.models.model import Model
 from crdcgan.seeds import derive_seed
-from crdcgan.tokenizer import MAX_PROMPT_CHARACTERS
+from crdcgan.tokenizer import MAX_PROMPT_CHARACTERS, Tokenizer
 
 MAX_HELD_OUT_SHARE, MIN_HELD_OUT = 0.05, 10
 
@@ -27,10 +29,9 @@ class Batch(NamedTuple):
     groups: Tensor  # (photos,), equal for photos with the same labels
 
 
-def tokenise(model: Model, captions: Sequence[str]) -> Tensor:
+def tokenise(tokenizer: Tokenizer, config: TextConfig, captions: Sequence[str]) -> Tensor:
     """Padded ids. A caption with no known word becomes the unknown token, so that it still has a length."""
-    tokenizer, limit = model.tokenizer, model.config.text.max_tokens
-    ids = (tokenizer.read(caption, limit).ids or [tokenizer.unknown_id] for caption in captions)
+    ids = (tokenizer.read(caption, config.max_tokens).ids or [tokenizer.unknown_id] for caption in captions)
     return pad_sequence([torch.tensor(row) for row in ids], batch_first=True)
 
 
@@ -58,9 +59,7 @@ class Corpus:
         self.multi_label = any(len(record.labels) > 1 for record in self.records)
         self.fingerprint = digest([photos.content, *((record.captions, record.labels) for record in self.records)])
         self._class_ids = {name: position for position, name in enumerate(self.classes)}
-        group_ids: dict[object, int] = {}
-        keys = (frozenset(record.labels) or index for index, record in enumerate(self.records))
-        self.groups = torch.tensor([group_ids.setdefault(key, len(group_ids)) for key in keys])
+        self.groups = torch.tensor(label_groups(self.records))
 
     def judging_photos(self) -> list[int]:
         """The held-out photos or, in a set too small to spare enough, some of those trained on."""
@@ -80,5 +79,7 @@ class Corpus:
             for position in range(number * size, (number + 1) * size)
         ]
         random = Random(derive_seed(seed, "captions", number))
-        tokens = tokenise(model, [self.mixer.draw(self.records[index], random) for index in indices])
+        tokens = tokenise(
+            model.tokenizer, model.config.text, [self.mixer.draw(self.records[index], random) for index in indices]
+        )
         return Batch(indices, tokens.to(device), self.labels(indices).to(device), self.groups[indices].to(device))

@@ -19,7 +19,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from crdcgan.files import written_aside
-from crdcgan.photos import on_white, open_photo
+from crdcgan.photos import DECODING_ERRORS, on_white, open_photo
 
 BOX_MARGIN = 1.5  # AttnGAN's crop: a square this many times the box's longer side
 DECODE_CHUNK = 64
@@ -95,7 +95,7 @@ class PhotoCache:
                 return decode(record, source, self.size)
             except Image.UnidentifiedImageError:
                 return "not a picture, or in a format that Pillow cannot read."
-            except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            except DECODING_ERRORS as error:
                 return f"cannot be decoded ({error})."
 
         failures, content, sources = {}, hashlib.sha256(), photo_sources(records)

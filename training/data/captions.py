@@ -22,28 +22,7 @@ SHADES = {
     "purple": ("violet", "lilac", "lavender", "mauve"),
     "pink": ("rosy", "magenta", "fuchsia"),
 }
-FUNCTION_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "and",
-        "are",
-        "at",
-        "has",
-        "have",
-        "in",
-        "is",
-        "it",
-        "its",
-        "of",
-        "on",
-        "that",
-        "the",
-        "this",
-        "to",
-        "with",
-    ]
-)
+FUNCTION_WORDS = {"a", "an", "and", "are", "has", "have", "in", "is", "it", "of", "on", "that", "the", "this", "with"}
 PROMPT_OPENINGS = ("a", "a", "a", "a", "", "the", "a photo of a", "a picture of a", "an image of a")
 SUBJECT_SHARE = 0.5  # a word in this share of all captions names what the set is about
 DOMINANT_SHARE = 0.45  # a colour with this share of a photo's colour words describes it alone
@@ -86,15 +65,19 @@ class CaptionMixer:
             for word in self.words(caption)
         )
 
-    def _by_colour(self, record: Record, caption: str, random: Random) -> str:
+    def main_colours(self, record: Record) -> list[str]:
+        """The one colour that dominates the photo's captions, or else the two most named."""
         mentions: Counter[str] = Counter()
         for text in record.captions:
             colours = [word for word in self.words(text.replace("gray", "grey")) if word in SHADES]
             mentions.update(colours + colours[:1])  # the first colour named is usually the main one
-        if not (mentions and self.subject):
+        top = mentions.most_common(2)
+        return [colour for colour, _ in (top[:1] if top and top[0][1] >= DOMINANT_SHARE * mentions.total() else top)]
+
+    def _by_colour(self, record: Record, caption: str, random: Random) -> str:
+        if not (self.subject and (colours := self.main_colours(record))):
             return ""
-        (first, count), *others = mentions.most_common(2)
-        named = first if not others or count >= DOMINANT_SHARE * mentions.total() else f"{first} and {others[0][0]}"
+        first, named = colours[0], " and ".join(colours)
         if random.random() < 0.05:
             named = ""
         elif random.random() < 0.15:

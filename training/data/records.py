@@ -1,5 +1,6 @@
 """The one record type that every reader produces."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,3 +31,9 @@ class Listing:
             self.records.append(record)
         else:
             self.problems.append(f"{record.name}: no caption ({cause_of_no_caption}).")
+
+
+def label_groups(records: Sequence[Record]) -> list[int]:
+    """A number per photo, equal for photos with the same labels. An unlabelled photo is a group of its own."""
+    numbers: dict[object, int] = {}
+    return [numbers.setdefault(record.labels or index, len(numbers)) for index, record in enumerate(records)]

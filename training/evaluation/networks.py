@@ -15,10 +15,11 @@ class FeatureNetwork:
 
     def __init__(self, name: str, precision: Precision) -> None:
         self.name, self.precision = name, precision
+        self.identity = (name, precision.dtype)
         options = {"img_size": 224} if name == DINOV2 else {}
         self.network = frozen(name, precision.dtype, **options).to(precision.device)
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def __call__(self, pictures: Tensor) -> Tensor:
         pictures = pictures.to(self.precision.device)
         mean, std = IMAGENET_MEAN.to(pictures.device), IMAGENET_STD.to(pictures.device)
@@ -27,4 +28,8 @@ class FeatureNetwork:
         else:
             inputs = (F.interpolate(pictures, 224, mode="bicubic", antialias=True).clamp(0, 1) - mean) / std
         maps = self.network.forward_features(inputs.to(self.precision.dtype, memory_format=torch.channels_last)).float()
-        return (maps[:, 0] if self.name == DINOV2 else maps.mean((2, 3))).cpu()
+        return (maps[:, 0] if self.name == DINOV2 else maps.mean((2, 3))).cpu().clone()
+
+    @torch.no_grad()
+    def logits(self, features: Tensor) -> Tensor:
+        return self.network.get_classifier()(features.to(self.precision.device, self.precision.dtype)).float().cpu()

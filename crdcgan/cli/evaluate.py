@@ -1,0 +1,34 @@
+"""`crdcgan evaluate`."""
+
+from argparse import Namespace
+from importlib import import_module
+from pathlib import Path
+
+from crdcgan.cli.arguments import Commands, add_command, add_model_options, at_least
+from crdcgan.extras import require
+
+
+def evaluate(args: Namespace) -> None:
+    """Measure a model, or a folder of pictures, against real photos."""
+    require("train")
+    report = import_module("crdcgan.training.evaluation.command").evaluate(args)
+    print(report.markdown())
+    if args.json:
+        report.write(args.json)
+
+
+def add_commands(commands: Commands) -> None:
+    parser = add_command(commands, "evaluate", evaluate)
+    option = parser.add_argument
+    option("--data", type=Path, required=True, metavar="DIR", help="real photos, best with a train and a test split")
+    option("--split", default="test", choices=("test", "validation", "train"))
+    option("--pictures", type=Path, metavar="DIR", help="measure these pictures instead of a model")
+    option("--samples", type=at_least(2), help="pictures to draw (default: one for every caption)")
+    option("--photos", type=at_least(2), help="use at most this many real photos of each split")
+    option("--quick", action="store_true", help="300 photos and pictures: for trends, not for publishing")
+    option("--seed", type=at_least(0), default=0)
+    option("--truncation", type=float, default=1.0)
+    option("--candidates", type=int, help="let the discriminator choose among this many per caption")
+    option("--precision", default="auto", choices=("auto", "bfloat16", "float32"), help="of the measuring networks")
+    option("--json", type=Path, metavar="FILE", help="also write the report here")
+    add_model_options(parser, "birds")

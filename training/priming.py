@@ -1,0 +1,93 @@
+"""A supervised start for the compact editor: first where the subject and its parts are, then their colours."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from crdcgan.training.editing import EditingObjective
+from crdcgan.training.fitting import chunks
+from crdcgan.training.losses.editing import paint_loss
+from crdcgan.training.subjects import find_subjects
+from torch import Tensor, nn
+from torch.nn import functional as F
+from tqdm import trange
+
+from crdcgan.models.backbones import RESNET18, frozen
+from crdcgan.models.painter import PaintingEditor
+from crdcgan.seeds import derive_seed
+
+MASKED_PHOTOS = 3000
+PAINTING_STEPS_PER_STEP = 2
+
+
+def _schedule(network: nn.Module, rate: float, steps: int, task: str) -> Iterator[int]:
+    """Yields step numbers, and applies the gradients that each step leaves."""
+    optimiser = torch.optim.Adam([w for w in network.parameters() if w.requires_grad], betas=(0.9, 0.99), fused=True)
+    for step in trange(steps, desc=task, leave=False, disable=None):
+        optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 30, 1, 2.05 - 2 * step / steps)
+        yield step
+        optimiser.step()
+        optimiser.zero_grad()
+
+
+def _reframed(photos: Tensor, *labels: Tensor) -> list[Tensor]:
+    """One random zoom, shift and flip for a photo and its labels, since users' photos are framed less tightly."""
+    count = len(photos)
+    zoom, flip = 0.75 + 0.75 * torch.rand(count) ** 2, torch.randn(count).sign()
+    shift, zero = 0.5 * torch.rand(2, count) - 0.25, torch.zeros(count)
+    frames = torch.stack([zoom * flip, zero, shift[0], zero, zoom, shift[1]], 1).view(-1, 2, 3).to(photos.device)
+    grids = (F.affine_grid(frames, list(x.shape), align_corners=False) for x in (photos, *labels))
+    return [
+        F.grid_sample(x.to(photos).contiguous(), grid, padding_mode="reflection", align_corners=False)
+        for x, grid in zip((photos, *labels), grids, strict=True)
+    ]
+
+
+def prime(objective: EditingObjective) -> None:
+    editor, corpus, precision, fit = (
+        objective.model.generators,
+        objective.corpus,
+        objective.precision,
+        objective.settings.sketch,
+    )
+    assert isinstance(editor, PaintingEditor)
+    editor.to(device=precision.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    editor.finder.resnet.load_state_dict(frozen(RESNET18, torch.float32).state_dict(), strict=False)
+    size, steps = editor.config.size, min(fit.steps, math.ceil(fit.max_epochs * len(corpus.training) / fit.batch))
+
+    def photos_of(indices: list[int]) -> Tensor:
+        pictures = corpus.photos.pictures(indices, precision.device) / 2 + 0.5
+        return (
+            pictures if pictures.shape[-1] == size else F.interpolate(pictures, size, mode="bilinear", antialias=True)
+        )
+
+    masked = corpus.training[:: math.ceil(len(corpus.training) / MASKED_PHOTOS)]
+    subjects = find_subjects(corpus.photos, masked, precision)
+    for _ in _schedule(editor.finder, fit.learning_rate, steps, "Learning masks"):
+        rows = torch.randint(len(masked), (fit.batch,))
+        photos, masks, parts = _reframed(
+            photos_of([masked[row] for row in rows]), subjects.masks[rows], subjects.parts[rows]
+        )
+        with precision.autocast():
+            logits, found = editor.finder(photos)
+        mask_error = F.binary_cross_entropy_with_logits(
+            logits.float(), F.interpolate(masks, logits.shape[-1], mode="bilinear")
+        )
+        inside = F.adaptive_avg_pool2d(masks, found.shape[-1]) + 0.02
+        part_errors = (found - F.interpolate(parts, found.shape[-1], mode="bilinear")).square().mean(1, keepdim=True)
+        (2 * mask_error + (inside * part_errors).sum() / inside.sum()).backward()
+
+    seen = []
+    for indices in chunks(range(len(corpus.records)), "Finding parts"):
+        with precision.autocast():
+            mask, parts, colours, _ = editor.see(photos_of(list(indices)))
+        seen.append(torch.cat([F.avg_pool2d(mask, 8), colours, parts], 1).half().cpu())
+    table, seed = torch.cat(seen), derive_seed(objective.settings.seed, "paint")
+    for step in _schedule(editor, fit.learning_rate, PAINTING_STEPS_PER_STEP * steps, "Learning colours"):
+        batch = corpus.batch(objective.model, step, fit.batch, seed, precision.device)
+        rows = table[batch.indices].to(precision.device, torch.float32, memory_format=torch.channels_last)
+        with torch.no_grad():
+            text = objective.model.text_encoder(batch.tokens)
+        with precision.autocast():
+            painted = editor.paint(rows[:, 4:].to(precision.dtype), text)[0].sigmoid()
+        paint_loss(painted, rows[:, 1:4], rows[:, :1]).backward()
