@@ -103,7 +103,7 @@ class Pipeline:
         write_folder(self._files(), Path(folder))
 
     def push_to_hub(self, repository: str, *, private: bool = True, token: str | bool | None = None) -> str:
-        """Uploads the model and its card in one commit, and returns its address. `private` applies to a new repository."""
+        """Uploads the model and its card, and returns the commit's address. `private` applies to a new repository."""
         from crdcgan.weights.hub import push
 
         return push(self._files(), repository, private, token)
@@ -114,12 +114,11 @@ class Pipeline:
 
     def _read(self, prompts: list[str]) -> list[Text]:
         """Encoded one at a time, so that no other prompt can touch a prompt's features."""
-        texts = {}
+        texts = []
         for prompt in prompts:
             ids = self.model.tokenizer.encode_prompt(prompt, self.config.text.max_tokens)
-            if prompt not in texts:
-                texts[prompt] = self._text_encoder(torch.tensor([ids]))
-        return [texts[prompt] for prompt in prompts]
+            texts.append(self._text_encoder(torch.tensor([ids])))
+        return texts
 
     def _word_maps(self, image: Image.Image, prompt: str, weights: Tensor) -> WordMaps:
         """Sums (tokens, height, width) weights over the pieces of each word."""

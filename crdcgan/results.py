@@ -70,7 +70,8 @@ def save_as(image: Image.Image, path: Path) -> None:
 
 
 def slug(prompt: str) -> str:
-    return "-".join(re.findall(r"[^\W_]+", prompt.lower()))[:48].strip("-") or "picture"
+    words = "-".join(re.findall(r"[^\W_]+", prompt.lower()))
+    return words.encode()[:64].decode(errors="ignore").strip("-") or "picture"
 
 
 @dataclass(repr=False, eq=False)

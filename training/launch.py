@@ -175,7 +175,7 @@ def launch(args: Namespace) -> None:
                 model, layouts = prepare(corpus, settings, start, run, backbone, precision)
                 progress = Progress(args.origin or "", accelerator.num_processes)
                 TrainingState(settings, model, layouts, progress, precision.device).save(path)
-        # A new run also starts from its checkpoint: every process has the same weights, and resuming is no special case.
+        # A new run also starts from its checkpoint: all processes get the same weights, and resuming is no exception.
         state = TrainingState.restore(checkpoint or read_checkpoint(path), precision.device)
         del checkpoint
         task = EditingObjective if settings.generator.edits else DrawingObjective

@@ -16,7 +16,7 @@ from crdcgan.models.backbones import RESNET18, frozen
 from crdcgan.models.painter import PaintingEditor
 from crdcgan.seeds import derive_seed
 
-MASKED_PHOTOS = 3000
+MASKED_PHOTOS = 2500
 PAINTING_STEPS_PER_STEP = 2
 
 

@@ -5,11 +5,11 @@ import warnings
 from collections.abc import Sequence
 
 from crdcgan import __version__
-from crdcgan.cli import edit, evaluate, generate, train, weights
+from crdcgan.cli import demo, edit, evaluate, generate, train, weights
 from crdcgan.cli.arguments import Parser
 from crdcgan.extras import MissingExtraError
 
-COMMANDS = (generate, edit, train, evaluate, weights)
+COMMANDS = (generate, edit, train, evaluate, weights, demo)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

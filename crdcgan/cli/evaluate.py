@@ -1,4 +1,4 @@
-"""`crdcgan evaluate`."""
+"""`crdcgan evaluate`, `study` and `votes`."""
 
 from argparse import Namespace
 from importlib import import_module
@@ -17,6 +17,22 @@ def evaluate(args: Namespace) -> None:
         report.write(args.json)
 
 
+def study(args: Namespace) -> None:
+    """Build the paper's user study: a blind comparison page of several models."""
+    require("train")
+    import_module("crdcgan.training.evaluation.study").build_study(
+        args.models, args.data, args.output, args.captions, args.seed
+    )
+    print(f"Send {args.output / 'page'} to the voters, and keep {args.output / 'key.json'} to yourself.")
+
+
+def votes(args: Namespace) -> None:
+    """Score a study's collected votes by the paper's Eq. 12."""
+    require("train")
+    for model, score in import_module("crdcgan.training.evaluation.study").score_votes(args.study, args.files).items():
+        print(f"{score:.3f}  {model}")
+
+
 def add_commands(commands: Commands) -> None:
     parser = add_command(commands, "evaluate", evaluate)
     option = parser.add_argument
@@ -32,3 +48,14 @@ def add_commands(commands: Commands) -> None:
     option("--precision", default="auto", choices=("auto", "bfloat16", "float32"), help="of the measuring networks")
     option("--json", type=Path, metavar="FILE", help="also write the report here")
     add_model_options(parser, "birds")
+
+    option = add_command(commands, "study", study).add_argument
+    option("models", nargs="+", metavar="MODEL")
+    option("--data", type=Path, required=True, metavar="DIR", help="captions and photos come from its test split")
+    option("-o", "--output", type=Path, required=True, metavar="DIR")
+    option("--captions", type=at_least(1), default=40)
+    option("--seed", type=at_least(0), default=0)
+
+    option = add_command(commands, "votes", votes).add_argument
+    option("study", type=Path, metavar="DIR", help="the study's folder")
+    option("files", type=Path, nargs="+", metavar="FILE", help="one votes.json from each voter")

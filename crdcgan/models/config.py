@@ -6,6 +6,7 @@ from typing import Literal
 from crdcgan.schema import bounded
 
 STAGES = (64, 128, 256)
+MAX_INDEPENDENT_WIDTH = 640  # ten StackGAN++ generators, or twenty of AttnGAN
 PIPELINE_OF = {"text-to-image": "CRDCGANPipeline", "editing": "TAGANPipeline"}
 
 
@@ -29,6 +30,10 @@ class GeneratorConfig:
     residual_blocks: int = bounded(2, 0, 8)
     # Learn subjects facing one way and mirror half the pictures: half as much to learn, and no head at both ends.
     mirror: bool = False
+
+    def __post_init__(self) -> None:
+        if self.architecture != "compact" and self.count * self.width > MAX_INDEPENDENT_WIDTH:
+            raise ValueError(f"generator.count x generator.width is past the limit of {MAX_INDEPENDENT_WIDTH}.")
 
     @property
     def edits(self) -> bool:

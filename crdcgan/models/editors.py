@@ -10,7 +10,7 @@ from crdcgan.models.text import Text
 
 
 class Edit(NamedTuple):
-    # (batch, 7, height, width): the share of the photo to remove, then RGB to add per unit of luminance, then RGB to add
+    # (batch, 7, height, width): the share of the photo to remove, RGB to add per unit of luminance, and RGB to add
     change: Tensor
     attention: Tensor | None = None  # (batch, tokens, height, width)
     condition: tuple[Tensor, Tensor] | None = None

@@ -1,12 +1,15 @@
 """The fast inference form, derived from a network's one definition."""
 
 import copy
-from typing import TypeVar
+from collections.abc import Callable
+from types import UnionType
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from crdcgan.models.generators import Generators
 from crdcgan.models.layers import ConvNorm, subpixel_kernel
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -28,14 +31,35 @@ class FoldedConv(nn.Module):
         return F.conv2d(x, self.weight, self.bias, self.stride, padding=1)
 
 
+class Steady(nn.Module):
+    """BLAS and oneDNN sum small jobs in an order that depends on the batch. Padding it keeps each row's rounding."""
+
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, x: Tensor) -> Tensor:
+        multiple = 8 if x.ndim == 2 else 2 if x.ndim == 4 and x.shape[2] <= 8 else 1
+        if missing := -len(x) % multiple:
+            return self.layer(torch.cat([x] + [x[:1]] * missing))[: len(x)]
+        return self.layer(x)
+
+
+def _replace(network: nn.Module, kind: type | UnionType, replacement: Callable[[Any], nn.Module]) -> None:
+    for parent in list(network.modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, kind):
+                setattr(parent, name, replacement(child))
+
+
 def folded(network: Network) -> Network:
     fast = copy.deepcopy(network).eval()
-    for parent in list(fast.modules()):
-        for name, child in parent.named_children():
-            if isinstance(child, ConvNorm):
-                setattr(parent, name, FoldedConv(child))
+    _replace(fast, ConvNorm, FoldedConv)
     return fast.requires_grad_(False)
 
 
 def fast_form(network: Network, device: torch.device, dtype: torch.dtype) -> Network:
-    return folded(network).to(device=device, dtype=dtype, memory_format=torch.channels_last)
+    fast = folded(network)
+    if isinstance(fast, Generators):  # the other networks always see one row
+        _replace(fast, nn.Linear | nn.Conv2d | FoldedConv, Steady)
+    return fast.to(device=device, dtype=dtype, memory_format=torch.channels_last)

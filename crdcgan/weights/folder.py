@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -70,7 +71,10 @@ def write_folder(files: Mapping[str, bytes], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as staged:
         for name, data in files.items():
-            staged.enter_context(written_aside(folder / name, durable=True)).write_bytes(data)
+            with staged.enter_context(written_aside(folder / name)).open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())  # a full disk may only show here, which must be before any file is replaced
     if DISCRIMINATOR not in files:
         (folder / DISCRIMINATOR).unlink(missing_ok=True)
 
