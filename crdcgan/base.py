@@ -22,6 +22,8 @@ from crdcgan.weights.sources import locate
 class Pipeline:
     task: ClassVar[str]
     default_model: ClassVar[str]
+    _device: torch.device
+    _dtype: torch.dtype
 
     def __init__(
         self, model: Model, device: str | torch.device | None = None, dtype: str | torch.dtype | None = None

@@ -59,7 +59,9 @@ class TAGANPipeline(Pipeline):
         recipe = {"model": self.name, "strength": str(strength)}
         result = Pictures(edits, [prompt], [seed], indices, recipe)
         if output_type != "pil":
-            result.images = torch.from_numpy(np.stack([on_white(edit) for edit in edits])).permute(0, 3, 1, 2) / 255
+            result.images = (
+                torch.from_numpy(np.stack([np.asarray(on_white(edit)) for edit in edits])).permute(0, 3, 1, 2) / 255
+            )
         return result.delivered_as(output_type)
 
     @torch.inference_mode()

@@ -1,6 +1,7 @@
 """A model as one ONNX graph, from token ids to pictures."""
 
 import copy
+import warnings
 from pathlib import Path
 
 import torch
@@ -48,7 +49,8 @@ def export_onnx(model: Model, folder: Path) -> None:
     )
     batch = {0: "batch"}
     folder.mkdir(parents=True, exist_ok=True)
-    with written_aside(folder / GRAPH) as aside:
+    # The exporter warns of its own internals, which a user cannot act on.
+    with written_aside(folder / GRAPH) as aside, warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             graph,
             example,

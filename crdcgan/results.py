@@ -26,7 +26,7 @@ class Picture(Image.Image):
     def of(cls, image: Image.Image, recipe: dict[str, str]) -> "Picture":
         image.__class__ = cls  # Pillow builds only plain images
         assert isinstance(image, cls)
-        image.info.update(recipe)  # type: ignore[arg-type]
+        image.info.update(recipe)
         return image
 
     def save(self, fp: Any, format: str | None = None, **params: Any) -> None:

@@ -28,7 +28,7 @@ class Tokenizer:
 
     def __init__(self, backend: tokenizers.Tokenizer) -> None:
         self.backend = backend
-        self.unknown_id = backend.token_to_id(UNKNOWN_TOKEN)
+        self.unknown_id = backend.token_to_id(UNKNOWN_TOKEN) or 0
 
     @classmethod
     def from_vocabulary(cls, vocabulary: Sequence[str]) -> "Tokenizer":
@@ -45,7 +45,7 @@ class Tokenizer:
 
     @property
     def vocabulary(self) -> list[str]:
-        return [self.backend.id_to_token(index) for index in range(self.backend.get_vocab_size())]
+        return sorted(ids := self.backend.get_vocab(), key=ids.__getitem__)
 
     def words(self, text: str) -> list[str]:
         normalised = self.backend.normalizer.normalize_str(text)

@@ -197,7 +197,7 @@ def test_rewritten_captions_are_short_true_and_name_the_class():
 def test_cub_with_either_split(tmp_path):
     train, test = (read_folder(SAMPLES / "birds", split) for split in ("train", "test"))
     assert len(train.records) + len(test.records) == 40 and not train.problems
-    first = test.records[0]
+    (first,) = (record for record in test.records if record.path.stem == "Black_Footed_Albatross_0002_55")
     assert (first.labels, first.box, len(first.captions)) == (("black footed albatross",), (14, 112, 388, 186), 10)
     folder = shutil.copytree(SAMPLES / "birds", tmp_path / "birds", copy_function=shutil.copyfile)
     folder.chmod(0o755)

@@ -17,8 +17,6 @@ from PIL import Image
 from test_pipeline import LONG, RED, difference
 
 from crdcgan import CRDCGANPipeline, editing, pipeline
-from crdcgan.cli import main
-from crdcgan.export import export_onnx
 from crdcgan.models.config import GeneratorConfig
 from crdcgan.models.model import build_generators
 from crdcgan.seeds import picture_noise
@@ -68,6 +66,11 @@ def test_the_readme_and_the_docstrings(pipe, tmp_path):
         assert doctest.testmod(module) == (0, 2)
 
 
+def export(*options):
+    # In a process of its own: torch exports an LSTM of any length only once in each.
+    subprocess.run([sys.executable, "-m", "crdcgan", "export", *options], check=True)
+
+
 def agrees_with_onnx(pipe, graph):
     session, prompts = onnxruntime.InferenceSession(graph), [LONG, "bird", RED]
     ids = [pipe.model.tokenizer.read(prompt, 48).ids for prompt in prompts]
@@ -83,7 +86,7 @@ def agrees_with_onnx(pipe, graph):
 
 
 def test_onnx_agrees_with_the_pipeline_and_needs_no_torch():
-    assert main(["export", "-o", "birds-onnx"]) == 0
+    export("-o", "birds-onnx")
     pipe = CRDCGANPipeline.from_pretrained(device="cpu", dtype="float32")
     agrees_with_onnx(pipe, "birds-onnx/model.onnx")
     code = "import sys; sys.modules['torch'] = None\n" + (ROOT / "examples/onnx_without_torch.py").read_text()
@@ -91,11 +94,12 @@ def test_onnx_agrees_with_the_pipeline_and_needs_no_torch():
     assert difference(Image.open("onnx.png"), pipe(RED, 5, seed=0).grid()).max() <= 1
 
 
-def test_onnx_of_independent_generators(pipe, tmp_path):
+def test_onnx_of_independent_generators(pipe):
     config = replace(pipe.config, generator=GeneratorConfig("attngan", count=4, size=128, width=4, residual_blocks=0))
     model = replace(pipe.model, config=config, generators=build_generators(config).eval())
-    export_onnx(model, tmp_path)
-    agrees_with_onnx(CRDCGANPipeline(model, "cpu", "float32"), "model.onnx")
+    CRDCGANPipeline(model).save_pretrained("attngan")
+    export("--model", "attngan", "-o", ".")
+    agrees_with_onnx(CRDCGANPipeline.from_pretrained("attngan", device="cpu", dtype="float32"), "model.onnx")
 
 
 def test_the_wheel_holds_one_package_that_works_outside_the_checkout(tmp_path):

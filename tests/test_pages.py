@@ -31,9 +31,7 @@ def page():
 def demo_address():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with subprocess.Popen(
-        [sys.executable, "-c", f"from crdcgan.cli import main; main(['demo', '--port', '{port}'])"]
-    ) as server:
+    with subprocess.Popen([sys.executable, "-m", "crdcgan", "demo", "--port", str(port)]) as server:
         try:
             while server.poll() is None:
                 with socket.socket() as probe:

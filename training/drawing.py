@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Literal
 
 import torch
@@ -74,7 +75,7 @@ class DrawingObjective(Objective):
         return self._draw(model, photos[:: math.ceil(len(photos) / SHEET_ROWS)], SHEET_COLUMNS, "pil").grid()
 
     def score(self, model: Model) -> tuple[str, float]:
-        inception, real, fake = FeatureNetwork(INCEPTION, self.precision), [], []
+        inception, real, fake = FeatureNetwork(INCEPTION, self.precision), [], list[Tensor]()
         for photos in chunks(self.corpus.judging_photos(), "Scoring"):
             real.append(inception(self.corpus.photos.pictures(photos, self.precision.device) / 2 + 0.5))
             fake += map(inception, self._draw(model, photos, SCORED_PER_PHOTO, "pt").images.split(len(photos)))
@@ -113,7 +114,7 @@ class DrawingObjective(Objective):
         on_other = discriminator.conditional_logits(real_hidden, sentences.roll(1, 0))
         # A caption of the same class may well be true of the photo, so it is no negative.
         differs = groups != groups.roll(1, 0)
-        on_other = [logits[differs] if differs.any() else None for logits in on_other]
+        mismatched = [logits[differs] if differs.any() else None for logits in on_other]
         plain_real, plain_fake = discriminator.plain_logits(real_hidden), discriminator.plain_logits(fake_hidden)
 
         def over_heads(loss: Callable[..., Tensor], *logits: list) -> Tensor:
@@ -126,7 +127,7 @@ class DrawingObjective(Objective):
                 lambda *head: conditional_loss(*head, weights.mismatched_share),  # type: ignore[call-arg]
                 on_real + plain_real,
                 on_fake + plain_fake,
-                on_other + [None] * len(plain_real),
+                mismatched + [None] * len(plain_real),
             )
         }
         if weights.relativistic:
@@ -140,33 +141,30 @@ class DrawingObjective(Objective):
         """The generators' terms that do not come from the discriminator."""
         weights, sizes, critic = self.settings.losses, self.settings.batch, self.critic
         own, by_caption = slice(sizes.captions), (sizes.captions, sizes.pictures)
-        categorised = weights.category and critic.classifier is not None
-        by_features = weights.diversity and weights.diversity_between == "features"
-        seen_fake, seen_real = fake.description, real.description
-        if seen_fake is None and (weights.matching or categorised or by_features):
-            seen_fake = self.backbone.describe(drawing.pictures[-1])
-        if seen_real is None and (categorised or (by_features and weights.diversity_target)):
-            seen_real = self.backbone.describe(photos)
-        embedded = critic.matcher(seen_fake) if weights.matching or categorised else None
+        # Computed only if a term asks: with Inception, describing costs more than drawing.
+        seen_fake = cache(lambda: fake.description or self.backbone.describe(drawing.pictures[-1]))
+        seen_real = cache(lambda: real.description or self.backbone.describe(photos))
+        embedded = cache(lambda: critic.matcher(seen_fake()))
 
         terms = {}
         if weights.matching:
             smaller = drawing.pictures[:-1] if weights.match_every_stage else []
-            embeddings = [embedded, *(critic.matcher(self.backbone.describe(pictures)) for pictures in smaller)]
+            embeddings = [embedded(), *(critic.matcher(self.backbone.describe(pictures)) for pictures in smaller)]
             slots = [e.rows(slice(slot, None, sizes.pictures)) for e in embeddings for slot in range(sizes.pictures)]
             matched = [matching_loss(slot, text.rows(own), batch.groups[own]) for slot in slots]
             terms["matching"] = torch.stack(matched).sum() / sizes.pictures
-        if categorised:
-            mixed = mixed_features(critic.matcher(seen_real).picture[own], embedded.picture.unflatten(0, by_caption))
+        if weights.category and critic.classifier:
+            mixed = mixed_features(
+                critic.matcher(seen_real()).picture[own], embedded().picture.unflatten(0, by_caption)
+            )
             terms["category"] = category_loss(critic.classifier(mixed), batch.labels[own], self.corpus.multi_label)
         if weights.diversity:
+            by_features, target = weights.diversity_between == "features", None
             distances = region_distances if by_features else mean_distances
-            drawn = seen_fake.regions if by_features else drawing.pictures[-1]
-            target = None
             if weights.diversity_target:
-                pairs = (seen_real.regions if by_features else photos)[: sizes.photos // 2 * 2].unflatten(0, (-1, 2))
+                pairs = (seen_real().regions if by_features else photos)[: sizes.photos // 2 * 2].unflatten(0, (-1, 2))
                 target = weights.diversity_target * distances(pairs)[:, 0, 1].mean() / MEAN_NOISE_DISTANCE
-            apart = distances(drawn.unflatten(0, by_caption))
+            apart = distances((seen_fake().regions if by_features else drawing.pictures[-1]).unflatten(0, by_caption))
             terms["diversity"] = diversity_loss(apart, mean_distances(latents), weights.diversity_partner, target)
         if weights.anchor:
             whole = slice(len(ProjectedBackbone.WHOLE_CHANNELS))

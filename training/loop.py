@@ -14,7 +14,7 @@ from crdcgan.training.objective import Objective
 from crdcgan.training.reporting import Reporter
 from crdcgan.training.settings import OptimiserSettings
 from crdcgan.training.state import TrainingState
-from torch import Tensor
+from torch import nn
 
 from crdcgan.seeds import derive_seed
 
@@ -30,7 +30,7 @@ def rate_share(rules: OptimiserSettings, step: int) -> float:
     return warmup * (max(0.5 ** (step / rules.halving_steps), LOWEST_RATE_SHARE) if rules.halving_steps else 1)
 
 
-def _average_gradients(weights: list[Tensor], accelerator: Accelerator) -> None:
+def _average_gradients(weights: list[nn.Parameter], accelerator: Accelerator) -> None:
     """By hand, because DistributedDataParallel cannot follow two backward passes through one forward pass."""
     gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
     flat = accelerator.reduce(torch.cat([gradient.flatten() for gradient in gradients]), "mean")

@@ -51,7 +51,7 @@ def prime(objective: EditingObjective) -> None:
         objective.settings.sketch,
     )
     assert isinstance(editor, PaintingEditor)
-    editor.to(device=precision.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    editor.to(precision.device).to(memory_format=torch.channels_last)
     editor.finder.resnet.load_state_dict(frozen(RESNET18, torch.float32).state_dict(), strict=False)
     size, steps = editor.config.size, min(fit.steps, math.ceil(fit.max_epochs * len(corpus.training) / fit.batch))
 

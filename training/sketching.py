@@ -35,7 +35,7 @@ def sketch(objective: DrawingObjective, descriptions: Descriptions) -> None:
     steps = min(fit.steps, math.ceil(fit.max_epochs * count / fit.batch))
     probe = nn.Conv2d(WIDTHS[PROBED_SIDE] * config.width, TOKEN_DIM, PROBED_SIDE // GRID, PROBED_SIDE // GRID)
     trained = nn.ModuleList([generators, probe]).train()
-    trained.to(device=precision.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    trained.to(precision.device).to(memory_format=torch.channels_last)
     optimiser = torch.optim.Adam(trained.parameters(), betas=(0.9, 0.99), fused=True)
     probed = []
     with generators.blocks[str(PROBED_SIDE)].register_forward_hook(lambda *call: probed.append(probe(call[2]))):

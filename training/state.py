@@ -49,7 +49,7 @@ class TrainingState:
                 "average": self.average,
             }
         )
-        self.networks.to(device=device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.networks.to(device).to(memory_format=torch.channels_last).eval()
         players, rules = (model.generators.train(), self.critic.discriminator.train()), settings.optimiser
         self.trained = [[weight for weight in player.parameters() if weight.requires_grad] for player in players]
         self.optimisers = [torch.optim.Adam(own, betas=(rules.beta1, rules.beta2), fused=True) for own in self.trained]

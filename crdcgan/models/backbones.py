@@ -30,7 +30,7 @@ def frozen(name: str, dtype: torch.dtype, **options: Any) -> Any:
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 setattr(module, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
                 setattr(module, norm_name, getattr(norm, "act", nn.Identity()))  # timm's norm may hold the ReLU
-    return network.requires_grad_(False).to(dtype=dtype, memory_format=torch.channels_last)
+    return network.requires_grad_(False).to(dtype).to(memory_format=torch.channels_last)
 
 
 def imagenet_input(pictures: Tensor, dtype: torch.dtype) -> Tensor:

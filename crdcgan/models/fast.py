@@ -62,4 +62,4 @@ def fast_form(network: Network, device: torch.device, dtype: torch.dtype) -> Net
     fast = folded(network)
     if isinstance(fast, Generators):  # the other networks always see one row
         _replace(fast, nn.Linear | nn.Conv2d | FoldedConv, Steady)
-    return fast.to(device=device, dtype=dtype, memory_format=torch.channels_last)
+    return fast.to(device, dtype).to(memory_format=torch.channels_last)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from statistics import fmean
@@ -78,10 +78,10 @@ class Evaluation:
             floor = scale * distance(real, self.train.features(self.networks[name])[others]) if self.train else None
             results.append(Result(metric, scale * distance(real, fakes[name]), floor, name, counts))
         inception = self.networks[INCEPTION]
-        fake, real = (
+        fake, true = (
             distances.inception_score(inception.logits(x)) for x in (fakes[INCEPTION], self.test.features(inception))
         )
-        return [*results, Result("IS", fake, real, INCEPTION, f"{count:,} pictures, 10 splits")]
+        return [*results, Result("IS", fake, true, INCEPTION, f"{count:,} pictures, 10 splits")]
 
     def retrieval(
         self, judge: str, network: str, fakes: Tensor, own: Tensor, real: Tensor, sentences: Tensor, groups: Tensor
@@ -111,7 +111,7 @@ class Evaluation:
             results.append(Result("Category consistency %", fake, true, RESNET50, counts))
         return results
 
-    def diversity(self, kinds: dict[str, list[Callable[[], Tensor]]]) -> list[Result]:
+    def diversity(self, kinds: Mapping[str, Sequence[Callable[[], Tensor]]]) -> list[Result]:
         lpips, members = PerceptualDistance(self.precision), defaultdict(list)
         for position, group in enumerate(self.test.groups.tolist()):
             members[group].append(position)

@@ -1,0 +1,5 @@
+import sys
+
+from crdcgan.cli import main
+
+sys.exit(main())
