@@ -76,7 +76,7 @@ class PhotoCache:
         self.path = cache_folder() / f"photos-{place}-{state}.bin"
         index = self.path.with_suffix(".json")
         if not (index.exists() and self.path.exists()):
-            for outdated in cache_folder().glob(f"photos-{place}-*"):
+            for outdated in cache_folder().glob(f"*photos-{place}-*"):  # and what a killed run left half written
                 outdated.unlink(missing_ok=True)
             with written_aside(index) as index_aside, written_aside(self.path, durable=True) as aside:
                 index_aside.write_text(json.dumps(self._build(listing.records, aside)))
