@@ -239,7 +239,7 @@ def test_coco_trains_with_several_labels(tmp_path):
 @pytest.mark.parametrize(
     ("preset", "terms"),
     [
-        ("editor", {"conditional", "text_adaptive", "matching", "reconstruction", "restraint", "paint"}),
+        ("editor", {"conditional", "text_adaptive", "matching", "reconstruction", "restraint", "paint", "exercise"}),
         ("tagan", {"conditional", "text_adaptive", "reconstruction", "kl"}),
         ("sisgan", {"conditional", "kl"}),
     ],

@@ -6,6 +6,7 @@ import torch
 from crdcgan.training.data.batches import Batch, usable
 from crdcgan.training.evaluation.edits import measure_edits
 from crdcgan.training.evaluation.sets import PhotoSet, spaced
+from crdcgan.training.exercises import exercise_loss
 from crdcgan.training.losses.adversarial import conditional_loss, realness_loss
 from crdcgan.training.losses.editing import paint_loss, text_adaptive_loss
 from crdcgan.training.losses.matching import matching_loss
@@ -80,9 +81,9 @@ class EditingObjective(Objective):
             if weights.matching:
                 embedded = self.critic.matcher(fake.description or self.backbone.describe(2 * edited - 1))
                 terms["matching"] = matching_loss(embedded, target, batch.groups.roll(1, 0))
-            if weights.paint and isinstance(editor, PaintingEditor):
+            if isinstance(editor, PaintingEditor):
                 mask, parts, colours, _ = seen
-                terms["paint"] = paint_loss(editor.paint(parts, text)[0].sigmoid(), colours, F.avg_pool2d(mask, 8))
+                terms |= self.painting_terms(F.avg_pool2d(mask, 8), colours, parts, text)
         if weights.reconstruction:  # doubled: the paper's pixels span -1 to 1
             terms["reconstruction"] = 2 * F.l1_loss(changed(photos, kept.change), photos)
         if weights.restraint:
@@ -90,6 +91,15 @@ class EditingObjective(Objective):
         if weights.kl and edit.condition and kept.condition:
             terms["kl"] = kl_loss(*edit.condition) + kl_loss(*kept.condition)
         return terms, judged
+
+    def painting_terms(self, mask: Tensor, colours: Tensor, parts: Tensor, text: Text) -> Terms:
+        """The compact editor's supervised terms, from maps at an eighth of the photo's side."""
+        editor, places = self.model.generators, self.critic.places
+        assert isinstance(editor, PaintingEditor) and places is not None
+        return {
+            "paint": paint_loss(editor.paint(parts, text)[0].sigmoid(), colours, mask),
+            "exercise": exercise_loss(places, self.model, self.corpus, mask, colours, parts),
+        }
 
     def _judging_set(self, most: int) -> PhotoSet:
         photos = self.corpus.judging_photos()

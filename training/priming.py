@@ -1,23 +1,25 @@
 """A supervised start for the compact editor: first where the subject and its parts are, then their colours."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from crdcgan.training.editing import EditingObjective
+from crdcgan.training.exercises import fit_places
 from crdcgan.training.fitting import chunks
-from crdcgan.training.losses.editing import paint_loss
 from crdcgan.training.subjects import find_subjects
 from torch import Tensor, nn
 from torch.nn import functional as F
 from tqdm import trange
 
 from crdcgan.models.backbones import RESNET18, frozen
-from crdcgan.models.painter import PaintingEditor
+from crdcgan.models.painter import PART_DIM, PaintingEditor
 from crdcgan.seeds import derive_seed
 
 MASKED_PHOTOS = 2500
-PAINTING_STEPS_PER_STEP = 2
+PAINTING_STEPS_PER_STEP = 3
+EXERCISE_WEIGHT = 2.0
+TABLE_COLUMNS = [1, 3, PART_DIM]  # mask, colour, parts
 
 
 def _schedule(network: nn.Module, rate: float, steps: int, task: str) -> Iterator[int]:
@@ -77,17 +79,28 @@ def prime(objective: EditingObjective) -> None:
         part_errors = (found - F.interpolate(parts, found.shape[-1], mode="bilinear")).square().mean(1, keepdim=True)
         (2 * mask_error + (inside * part_errors).sum() / inside.sum()).backward()
 
+    _teach_colours(objective, editor, photos_of, PAINTING_STEPS_PER_STEP * steps)
+
+
+def _teach_colours(
+    objective: EditingObjective, editor: PaintingEditor, photos_of: Callable[[list[int]], Tensor], steps: int
+) -> None:
+    model, corpus, precision, places = objective.model, objective.corpus, objective.precision, objective.critic.places
+    assert places is not None
     seen = []
     for indices in chunks(range(len(corpus.records)), "Finding parts"):
         with precision.autocast():
             mask, parts, colours, _ = editor.see(photos_of(list(indices)))
         seen.append(torch.cat([F.avg_pool2d(mask, 8), colours, parts], 1).half().cpu())
-    table, seed = torch.cat(seen), derive_seed(objective.settings.seed, "paint")
-    for step in _schedule(editor, fit.learning_rate, PAINTING_STEPS_PER_STEP * steps, "Learning colours"):
-        batch = corpus.batch(objective.model, step, fit.batch, seed, precision.device)
+    table, fit, seed = torch.cat(seen), objective.settings.sketch, derive_seed(objective.settings.seed, "paint")
+    fit_places(places, model, corpus, *table.split(TABLE_COLUMNS, 1))
+    editor.train()
+    for step in _schedule(editor, fit.learning_rate, steps, "Learning colours"):
+        batch = corpus.batch(model, step, 2 * fit.batch // 3, seed, precision.device)
         rows = table[batch.indices].to(precision.device, torch.float32, memory_format=torch.channels_last)
+        mask, colours, parts = rows.split(TABLE_COLUMNS, 1)
         with torch.no_grad():
-            text = objective.model.text_encoder(batch.tokens)
+            text = model.text_encoder(batch.tokens)
         with precision.autocast():
-            painted = editor.paint(rows[:, 4:].to(precision.dtype), text)[0].sigmoid()
-        paint_loss(painted, rows[:, 1:4], rows[:, :1]).backward()
+            terms = objective.painting_terms(mask, colours, parts.to(precision.dtype), text)
+        (terms["paint"] + EXERCISE_WEIGHT * terms["exercise"]).backward()

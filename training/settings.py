@@ -7,7 +7,7 @@ from crdcgan.models.config import DiscriminatorConfig, GeneratorConfig, TextConf
 from crdcgan.schema import bounded
 
 DRAWING_LOSSES = ("relativistic", "diversity", "category", "colour_consistency", "stage_agreement", "anchor")
-EDITING_LOSSES = ("text_adaptive", "reconstruction", "restraint", "paint")
+EDITING_LOSSES = ("text_adaptive", "reconstruction", "restraint", "paint", "exercise")
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,11 @@ class LossSettings:
     stage_agreement: float = bounded(3.0, 0, 1e4)
     anchor: float = bounded(8.0, 0, 1e4)
     anchor_colour: float = bounded(20.0, 0, 1e4)
-    text_adaptive: float = bounded(0.0, 0, 1e4)  # this and the next three are the editors'
+    text_adaptive: float = bounded(0.0, 0, 1e4)  # this and the next four are the editors'
     reconstruction: float = bounded(0.0, 0, 1e4)
     restraint: float = bounded(0.0, 0, 1e4)
     paint: float = bounded(0.0, 0, 1e4)
+    exercise: float = bounded(0.0, 0, 1e4)
     mismatched_share: float = bounded(0.2, 0, 1)
     interpolated_sentences: float = bounded(0.0, 0, 1)  # share of captions blended with another
     match_every_stage: bool = False

@@ -8,6 +8,7 @@ from crdcgan.models.config import DiscriminatorConfig, ModelConfig
 from crdcgan.models.discriminators import Discriminator, ProjectedDiscriminator, StagedDiscriminator
 from crdcgan.models.layout import LayoutCoder
 from crdcgan.models.matcher import GatedMatcher, LinearMatcher
+from crdcgan.models.places import Places
 from crdcgan.models.text_adaptive import TextAdaptiveDiscriminator
 
 
@@ -29,6 +30,7 @@ class Critic(nn.Module):
         self.matcher = matcher(backbone.region_dim, backbone.pooled_dim, text_dim)
         classes = len(config.discriminator.classes)
         self.classifier = nn.Linear(2 * text_dim, classes) if classes and draws else None  # Eq. 9's W and b
+        self.places = Places(config.text.vocabulary_size) if config.generator.architecture == "painter" else None
         self.layout = LayoutCoder(config.generator.noise_dim, text_dim) if self.projected and draws else None
 
 

@@ -11,9 +11,10 @@ from crdcgan.models.editors import Edit, Editor, luminance
 from crdcgan.models.layers import LEAK
 from crdcgan.models.text import Text
 
-PART_DIM = 16
-SHADE_FLOOR = 0.15  # added to luminance before dividing by it, or a black subject's noise would become texture
-LIGHTNESS_NOISE, HUE_NOISE = 0.2, 0.1
+PART_DIM = 6
+PART_NOISE = 0.35
+SHADE_FLOOR = 0.1  # added to luminance before dividing by it, or a black subject's noise would become texture
+LIGHTNESS_NOISE, HUE_NOISE = 0.15, 0.07
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Conv2d:
@@ -28,6 +29,30 @@ def _leaky(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
 
 def _resized(maps: Tensor, like: Tensor) -> Tensor:
     return F.interpolate(maps, like.shape[2:], mode="bilinear")
+
+
+def _weighted_cells(photos: Tensor, weights: Tensor) -> Tensor:
+    """Weighted RGB and the weight itself, in cells of 8 px."""
+    return F.avg_pool2d(F.pad(photos, (0, 0, 0, 0, 0, 1), value=1) * (weights + 0.002), 8)
+
+
+def _spread(cells: Tensor) -> Tensor:
+    return F.avg_pool2d(cells, 3, 1, 1) + cells / 4
+
+
+def _colour(cells: Tensor) -> Tensor:
+    return cells[:, :3] / cells[:, 3:]
+
+
+def _trimmed(mask: Tensor, photos: Tensor) -> Tensor:
+    """Drops border pixels that are more like the background beside them than the subject, which would glow."""
+    core = (4 * _resized(F.avg_pool2d(F.avg_pool2d(mask, 2), 5, 1, 2, count_include_pad=False), mask) - 3).relu()
+    from_subject, from_background = (
+        (photos - _resized(_colour(_spread(_weighted_cells(photos, side))), photos)).abs().sum(1, keepdim=True)
+        for side in (core + 0.05 * mask, (1 - 4 * mask).relu())
+    )
+    likeness = (2.5 * (from_background + 0.03) / (from_subject + from_background + 0.05) - 0.6).clamp(0, 1)
+    return mask * torch.maximum(likeness, core)
 
 
 class BasicBlock(nn.Module):
@@ -98,7 +123,7 @@ class PaintingEditor(Editor):
         super().__init__(config)
         inner = 2 * config.width
         self.finder = SubjectFinder(config.width)
-        self.enter, self.mix = _leaky(PART_DIM, inner), _leaky(inner, inner, 1)
+        self.enter, self.mix = _leaky(PART_DIM, inner, 1), _leaky(inner, inner, 1)
         self.modulation = nn.Linear(text_dim, 2 * inner)
         self.words = nn.ModuleList(WordAttention(inner, text_dim) for _ in range(2))
         self.colour = nn.Sequential(_leaky(inner, inner, 1), _conv(inner, 3, 1))
@@ -111,33 +136,37 @@ class PaintingEditor(Editor):
     def see(self, photos: Tensor) -> list[Tensor]:
         """The mask, the parts, the subject's local colour and its local luminance."""
         logits, parts = self.finder(photos)
-        photos = photos.float()
+        photos = photos.float().contiguous()
         # Steeper than the probability, and exactly zero on clear background, which is then left untouched.
-        mask = (2 * _resized(logits.float(), photos).sigmoid() - 0.4).clamp(0, 1)
-        weighted = F.avg_pool2d(torch.cat([photos, torch.ones_like(mask)], 1) * (mask + 0.01), 8)
-        smooth = F.avg_pool2d(weighted, 3, 1, 1) + weighted / 2
-        return [
-            mask,
-            parts,
-            weighted[:, :3] / weighted[:, 3:],
-            _resized(luminance(smooth[:, :3] / smooth[:, 3:]), mask),
-        ]
+        mask = _trimmed((2 * _resized(logits.float(), photos).sigmoid() - 0.4).clamp(0, 1), photos)
+        weighted = _weighted_cells(photos, mask)
+        inside, overall = weighted[:, 3:], weighted.sum((2, 3), keepdim=True)
+        parts = parts - ((parts * inside).sum((2, 3), keepdim=True) / overall[:, 3:]).to(parts.dtype)
+        # Between the local and the overall luminance, so that a dark wing stays darker without staying black.
+        shade = luminance((_colour(_spread(weighted)) + _colour(overall)) / 2)
+        return [mask, parts, _colour(weighted), _resized(shade, mask)]
 
     def paint(self, parts: Tensor, text: Text) -> tuple[Tensor, Tensor, Tensor]:
         """Each place's colour as logits, the features behind it, and the word attention."""
         sentence = F.rms_norm(text.sentence, text.sentence.shape[1:], eps=1e-6)
         scale, shift = self.modulation(sentence).to(parts.dtype)[..., None, None].chunk(2, 1)
+        if self.training:  # or the photo's colours could be read from faint traces in the parts
+            parts = parts + PART_NOISE * (torch.randn_like(parts) + torch.randn_like(parts[..., :1, :1]))
         x, first = self.words[0](self.enter(parts), text)
         x, second = self.words[1](x + self.mix(x * (1 + scale) + shift), text)
         return self.colour(x).float(), x, (first + second) / 2
 
-    def forward(self, seen: list[Tensor], noise: Tensor, text: Text) -> Edit:
-        mask, parts, current, shade = seen
+    def decide(self, parts: Tensor, current: Tensor, text: Text) -> tuple[Tensor, Tensor, Tensor]:
+        """Each place's colour as logits, how much of it to use, and the word attention."""
         logits, features, attention = self.paint(parts, text)
         wanted = logits.sigmoid().detach()
         difference = torch.cat([wanted, current, (wanted - current).abs()], 1).mul(4).sub(1)
         compared = self.compare(difference.to(features.dtype, memory_format=torch.channels_last))
-        gate = self.gate(torch.cat([features, compared], 1)).float().sigmoid()
+        return logits, self.gate(torch.cat([features, compared], 1)).float().sigmoid(), attention
+
+    def forward(self, seen: list[Tensor], noise: Tensor, text: Text) -> Edit:
+        mask, parts, current, shade = seen
+        logits, gate, attention = self.decide(parts, current, text)
         shades = (LIGHTNESS_NOISE * noise[:, :1] + HUE_NOISE * noise[:, 1:]).float()[..., None, None]
         gate_and_colour = _resized(torch.cat([gate, (logits + shades).sigmoid()], 1).contiguous(), mask)
         removed = mask * gate_and_colour[:, :1]

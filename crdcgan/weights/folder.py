@@ -144,10 +144,12 @@ class StoredModel:
     def load(self, with_discriminator: bool = False) -> Model:
         if with_discriminator and not self.has_discriminator:
             raise ModelError(f"{self.source.name} has no {DISCRIMINATOR}: it was saved without a discriminator.")
-        config = self.config
+        config, tokenizer = self.config, Tokenizer(tokenizers.Tokenizer.from_buffer(self.checked(TOKENIZER)))
+        if tokenizer.backend.get_vocab_size() != config.text.vocabulary_size:
+            raise ModelError(f"{TOKENIZER} of {self.source.name} does not fit {CONFIG}: it is another model's.")
         return Model(
             config,
-            Tokenizer(tokenizers.Tokenizer.from_buffer(self.checked(TOKENIZER))),
+            tokenizer,
             self._module(TEXT_ENCODER, lambda: TextEncoder(config.text)),
             self._module(GENERATORS, lambda: build_generators(config)),
             self._module(DISCRIMINATOR, lambda: Critic(config)) if with_discriminator else None,

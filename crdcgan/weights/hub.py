@@ -36,7 +36,9 @@ class HubFiles:
 
 def push(files: Mapping[str, bytes], repository: str, private: bool, token: str | bool | None) -> str:
     """Uploads in one commit, so that no revision holds half a model, and returns the commit's address."""
-    api = HfApi(token=token)
-    repository = api.create_repo(repository, private=private, exist_ok=True).repo_id
-    additions = [CommitOperationAdd(name, data) for name, data in files.items()]
-    return api.create_commit(repository, additions, commit_message="Upload a crdcgan model").commit_url
+    api, additions = HfApi(token=token), [CommitOperationAdd(name, data) for name, data in files.items()]
+    try:
+        repository = api.create_repo(repository, private=private, exist_ok=True).repo_id
+        return api.create_commit(repository, additions, commit_message="Upload a crdcgan model").commit_url
+    except errors.HTTPError as error:  # the HTTP library's own, which covers a lost connection too
+        raise OSError(f"Cannot push to {repository}; check the connection and `hf auth login`. {error}") from error

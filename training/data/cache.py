@@ -71,7 +71,7 @@ class PhotoCache:
         self.size = size
         paths = [record.path for record in listing.records]
         place = digest([size, os.path.commonpath(paths), paths[0].name])
-        stats = zip(listing.records, map(os.stat, paths), strict=True)
+        stats = ((r, r.path.stat(follow_symlinks=r.path.exists())) for r in listing.records)  # a link may be broken
         state = digest((r.path.name, r.box, r.row, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for r, s in stats)
         self.path = cache_folder() / f"photos-{place}-{state}.bin"
         index = self.path.with_suffix(".json")

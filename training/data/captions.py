@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from random import Random
 
 from crdcgan.training.data.records import Record
@@ -58,12 +59,10 @@ class CaptionMixer:
         if not self.share:
             return caption
         if random.random() < self.share:
-            rewrite = random.choices((self._by_colour, self._by_label, self._shortened), weights=(4, 4, 2))[0]
+            rewrites = (self._by_colour, self._by_part, self._by_label, self._shortened)
+            rewrite = random.choices(rewrites, weights=(4, 4, 3, 1))[0]
             caption = rewrite(record, caption, random) or caption
-        return " ".join(
-            random.choice(SHADES[word]) if word in SHADES and random.random() < SHADE_CHANCE else word
-            for word in self.words(caption)
-        )
+        return self._shaded(caption, random)
 
     def main_colours(self, record: Record) -> list[str]:
         """The one colour that dominates the photo's captions, or else the two most named."""
@@ -82,7 +81,37 @@ class CaptionMixer:
             named = ""
         elif random.random() < 0.15:
             named = named.replace(first, random.choice(SHADES[first]))
-        return f"{random.choice(PROMPT_OPENINGS)} {named} {self.subject}"
+        return self.prompt(named, None, random) if named else f"{random.choice(PROMPT_OPENINGS)} {self.subject}"
+
+    def phrases(self, record: Record) -> list[tuple[str, str]]:
+        """Each colour in the photo's captions with the word after it, which mostly names a part."""
+        excluded = FUNCTION_WORDS | SHADES.keys() | {self.subject}
+        pairs = (pair for text in record.captions for pair in pairwise(self.words(text.replace("gray", "grey"))))
+        return [(colour, part) for colour, part in pairs if colour in SHADES and part not in excluded]
+
+    def prompt(self, colour: str, phrase: tuple[str, str] | None, random: Random) -> str:
+        """Asks for the subject's colour, a part's, or both."""
+        subject, opening = self.subject, random.choice(PROMPT_OPENINGS)
+        part = f"{'' if phrase[1].endswith('s') else 'a '}{' '.join(phrase)}" if phrase else ""
+        if colour:
+            forms = [f"{opening} {colour} {subject}", f"this {subject} is {colour}"]
+            return self._shaded(random.choice(forms) + (f" with {part}" if part else ""), random)
+        return self._shaded(random.choice([f"this {subject} has {part}", f"a {subject} with {part}", part]), random)
+
+    def _shaded(self, text: str, random: Random) -> str:
+        return " ".join(
+            random.choice(SHADES[word]) if word in SHADES and random.random() < SHADE_CHANCE else word
+            for word in self.words(text)
+        )
+
+    def _by_part(self, record: Record, caption: str, random: Random) -> str:
+        """A part whose colour is not the main one, since that is when people name a part."""
+        main = self.main_colours(record)[:1]
+        phrases = [phrase for phrase in self.phrases(record) if phrase[0] not in main]
+        if not (phrases and self.subject):
+            return ""
+        rarity = [1 / (100 + self.counts[colour]) for colour, _ in phrases]  # or most would be black or white
+        return self.prompt(random.choice(["", *main]), random.choices(phrases, rarity)[0], random)
 
     def _by_label(self, record: Record, caption: str, random: Random) -> str:
         if not record.labels or not (label := self.words(random.choice(record.labels))):
