@@ -19,6 +19,7 @@ STEPS, BATCH, PALETTE_SAMPLES = 600, 128, 4096
 SPREAD = 0.06  # rewards attention for covering the whole part instead of its surest point
 PART_EMPHASIS = 3  # a part is small, and would otherwise be cheapest to ignore
 WHOLE_LENIENCY = 0.6  # a real red bird is not red to its toes, and the other losses should have a say
+NEAR_COLOUR = 0.22
 LEAST_PART_SHARE = 0.003
 
 
@@ -84,6 +85,9 @@ def exercise_loss(places: Places, model: Model, corpus: Corpus, mask: Tensor, co
         main, accent = (places.palette[ids][..., None, None] for ids in (wholes, accents))
         wanted, opened = torch.where(whole, main.lerp(accent, region), accent), torch.maximum(region, whole)
     painted, gate, _ = editor.decide(parts, colours, text)
-    errors = opened * (painted.sigmoid() - wanted).abs().mean(1, keepdim=True) + 0.3 * (gate - opened).square()
+    # Where the photo is already about that colour, the gate is left to the reconstruction loss, which shuts it.
+    settled = opened * (2 - (wanted - colours).abs().amax(1, keepdim=True) / NEAR_COLOUR).clamp(0, 1)
+    errors = opened * (painted.sigmoid() - wanted).abs().mean(1, keepdim=True)
+    errors = errors + 0.3 * (1 - settled) * (gate - opened).square()
     weights = mask * (1 + PART_EMPHASIS * region - WHOLE_LENIENCY * whole)
     return (weights * errors).sum() / (weights.sum() + 1)

@@ -22,6 +22,7 @@ from crdcgan.training.data.tree import split_named
 from crdcgan.training.drawing import DrawingObjective
 from crdcgan.training.editing import EditingObjective
 from crdcgan.training.loop import train
+from crdcgan.training.memory import keep_freed_memory
 from crdcgan.training.precision import Precision
 from crdcgan.training.preparation import prepare
 from crdcgan.training.reporting import LOG, SETTINGS, Reporter
@@ -140,6 +141,7 @@ def launch(args: Namespace) -> None:
     accelerator = Accelerator(
         cpu=best_device().type == "cpu", kwargs_handlers=[InitProcessGroupKwargs(timeout=PREPARATION_TIMEOUT)]
     )
+    keep_freed_memory()
     main, path = accelerator.is_main_process, args.out / CHECKPOINT
     _check_folder(args)
     overrides = parse_overrides(args.set) | ({} if args.seed is None else {"seed": args.seed})

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from crdcgan.models.attention import WordContext
 from crdcgan.models.config import GeneratorConfig
@@ -12,8 +13,15 @@ from crdcgan.models.layers import ConvNorm, Residual
 from crdcgan.models.text import Text
 
 
+class ChannelGate(nn.Module):
+    """A GLU whose gradient stays channels-last. That of `nn.GLU(1)` does not, which slows batch norm badly."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.glu(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
 def _gated(inputs: int, outputs: int, *, up: bool = False) -> nn.Sequential:
-    return nn.Sequential(ConvNorm(inputs, 2 * outputs, up=up), nn.GLU(1))
+    return nn.Sequential(ConvNorm(inputs, 2 * outputs, up=up), ChannelGate())
 
 
 class LaterStage(nn.Module):

@@ -11,6 +11,7 @@ from crdcgan.training.evaluation.edits import measure_edits
 from crdcgan.training.evaluation.pictures import Evaluation
 from crdcgan.training.evaluation.report import Report
 from crdcgan.training.evaluation.sets import PhotoSet
+from crdcgan.training.memory import keep_freed_memory
 from crdcgan.training.precision import Precision
 
 from crdcgan.editing import TAGANPipeline
@@ -42,6 +43,7 @@ def _other_split(folder: Path, test: PhotoSet, most: int | None) -> PhotoSet | N
 def evaluate(args: Namespace) -> Report:
     if args.json and not args.json.absolute().parent.is_dir():
         raise ValueError(f"{args.json.parent} is not a folder, so the report could not be written.")
+    keep_freed_memory()
     precision = Precision.choose(checked_device(args.device) if args.device else best_device(), args.precision)
     stored = None if args.pictures else StoredModel(locate(args.model))
     most = args.photos or (QUICK_PHOTOS if args.quick else None)
