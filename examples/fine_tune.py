@@ -1,4 +1,4 @@
-"""Teach `birds` to draw flowers from a few hundred captioned photos, in a quarter of an hour on two CPU cores.
+"""Teach `birds` to draw flowers from a few hundred captioned photos, within a quarter of an hour on two CPU cores.
 
 python examples/fine_tune.py PHOTOS [more options of `crdcgan train`]
 """

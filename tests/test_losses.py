@@ -4,6 +4,7 @@ import pytest
 import torch
 from crdcgan.training.losses.adversarial import conditional_loss, realness_loss, relativistic_loss
 from crdcgan.training.losses.category import category_loss, mixed_features
+from crdcgan.training.losses.colour import plain_colour_loss
 from crdcgan.training.losses.diversity import diversity_loss, mean_distances, region_distances
 from crdcgan.training.losses.editing import paint_loss, text_adaptive_loss
 from crdcgan.training.losses.matching import matching_loss, retrieval_loss, word_scores
@@ -148,3 +149,12 @@ def test_paint_loss_counts_only_the_subject():
     mask = tensor([[[[1.0, 0.0]]]])
     pushed = slope(lambda x: paint_loss(x, torch.ones(1, 3, 1, 2), mask), torch.zeros(1, 3, 1, 2))
     assert (pushed[..., 0] < 0).all() and not pushed[..., 1].any()
+
+
+def test_plain_colour_loss_wants_the_colour_in_the_middle_only():
+    subject = -torch.ones(1, 3, 64, 64)
+    subject[..., 16:48, 16:48] = 0.84
+    assert plain_colour_loss(subject, ["white"]) == 0
+    assert plain_colour_loss(torch.full_like(subject, 0.84), ["white"]) == near(0.18)
+    pushed = slope(lambda x: plain_colour_loss(x, ["white"]), torch.full_like(subject, 0.5))
+    assert (pushed[..., 32, 32] < 0).all() and (pushed[..., 0, 0] > 0).all()

@@ -4,15 +4,17 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
+from random import Random
 from typing import Literal
 
 import torch
-from crdcgan.training.data.batches import Batch, usable
+from crdcgan.training.data.batches import Batch, tokenise, usable
 from crdcgan.training.evaluation.distances import frechet_distance
 from crdcgan.training.evaluation.networks import FeatureNetwork
 from crdcgan.training.fitting import chunks
 from crdcgan.training.losses.adversarial import conditional_loss, realness_loss, relativistic_loss
 from crdcgan.training.losses.category import category_loss, mixed_features
+from crdcgan.training.losses.colour import PLAIN_COLOURS, plain_colour_loss
 from crdcgan.training.losses.diversity import diversity_loss, mean_distances, region_distances
 from crdcgan.training.losses.matching import matching_loss
 from crdcgan.training.losses.regularisers import (
@@ -25,6 +27,7 @@ from crdcgan.training.losses.regularisers import (
 from crdcgan.training.objective import Objective, Terms
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from crdcgan.models.backbones import INCEPTION, ProjectedBackbone, Sight
 from crdcgan.models.generators import Drawing
@@ -36,6 +39,7 @@ from crdcgan.results import Pictures
 from crdcgan.tokenizer import PromptWarning
 
 SHEET_ROWS, SHEET_COLUMNS, SCORED_PER_PHOTO = 6, 5, 3
+COLOUR_PROMPTS = 3  # extra pictures in each step, which only the plain colour loss sees
 ANCHOR_FIDELITY = 0.95  # the rest of an anchored latent is fresh noise, so no photo owns a point
 MEAN_NOISE_DISTANCE = 2 / math.sqrt(math.pi)  # E|a - b| for two standard normal values
 
@@ -43,11 +47,16 @@ MEAN_NOISE_DISTANCE = 2 / math.sqrt(math.pi)  # E|a - b| for two standard normal
 class DrawingObjective(Objective):
     """Pictures are ordered by caption: row `caption * pictures + slot`. Slot 0 is the anchored one."""
 
-    def generate(self, generators: nn.Module, batch: Batch) -> tuple[Drawing, Text, Tensor]:
-        """The pictures, the text features of every photo's caption, and each picture's latent vector."""
+    def generate(self, generators: nn.Module, batch: Batch, extras: Sequence[str] = ()) -> tuple[Drawing, Text, Tensor]:
+        """The pictures, then one per extra prompt; the text of every photo's caption; and the captions' latents."""
         sizes, config, device = self.settings.batch, self.model.config.generator, self.precision.device
+        rows = [
+            *batch.tokens,
+            *(tokenise(self.model.tokenizer, self.model.config.text, extras).to(device) if extras else ()),
+        ]
         with torch.no_grad():
-            text = self.model.text_encoder(batch.tokens)
+            text = self.model.text_encoder(pad_sequence(rows, batch_first=True))
+        text, extra_text = text.rows(slice(sizes.photos)), text.rows(slice(sizes.photos, None))
         noise = torch.randn(sizes.captions, sizes.pictures, self.model.generators.noise_size)
         latents = noise[..., : config.noise_dim]
         if self.settings.losses.anchor:
@@ -56,8 +65,12 @@ class DrawingObjective(Objective):
         if share := self.settings.losses.interpolated_sentences:
             blend = (torch.rand(sizes.captions, 1) < share).to(device)[self._owners()] / 2
             drawn = drawn._replace(sentence=drawn.sentence.lerp(drawn.sentence.roll(sizes.pictures, 0), blend))
+        noise = torch.cat([noise.flatten(0, 1), torch.randn(len(extras), noise.shape[2])])
+        members = self._members()
+        members = torch.cat([members, members[torch.randint(len(members), (len(extras),))]])
+        drawn = Text(*map(torch.cat, zip(drawn, extra_text, strict=True)))
         with self.precision.autocast():
-            drawing = generators(noise.flatten(0, 1).to(device), self._members().to(device), drawn, config.stages)
+            drawing = generators(noise.to(device), members.to(device), drawn, config.stages)
         return drawing, text, latents.to(device)
 
     def anchored(self, noise: Tensor, photos: list[int]) -> Tensor:
@@ -95,7 +108,10 @@ class DrawingObjective(Objective):
 
     def losses(self, batch: Batch) -> tuple[Terms, Terms]:
         config, owners = self.model.config.generator, self._owners()
-        drawing, text, latents = self.generate(self.model.generators, batch)
+        colours, prompts = self._colour_prompts()
+        drawing, text, latents = self.generate(self.model.generators, batch, prompts)
+        coloured = drawing.pictures[-1][len(owners) :]
+        drawing = drawing._replace(pictures=[pictures[: len(owners)] for pictures in drawing.pictures])
         photos = self.photos(batch)
         jitter = Jitter.random(len(photos), config.size, self.precision.device)
         real = self.backbone(self.backbone.stages_of(photos, config.stages), jitter)
@@ -103,7 +119,17 @@ class DrawingObjective(Objective):
         with self.precision.autocast():
             generator_terms, discriminator_terms = self._adversarial(real, fake, text.sentence, batch.groups)
             generator_terms |= self._guidance(batch, drawing, text, latents, photos, real, fake)
+        if colours:
+            generator_terms["plain_colour"] = plain_colour_loss(coloured, colours)
         return generator_terms, discriminator_terms
+
+    def _colour_prompts(self) -> tuple[list[str], list[str]]:
+        mixer, random = self.corpus.mixer, Random(int(torch.randint(2**31, ())))
+        known = [colour for colour in PLAIN_COLOURS if mixer.counts[colour]]
+        if not (self.settings.losses.plain_colour and mixer.subject and known):
+            return [], []
+        colours = random.sample(known, min(COLOUR_PROMPTS, len(known)))
+        return colours, [mixer.prompt(colour, None, random) for colour in colours]
 
     def _adversarial(self, real: Sight, fake: Sight, sentences: Tensor, groups: Tensor) -> tuple[Terms, Terms]:
         """Eqs. 3-7, from one pass of the discriminator for both players."""

@@ -6,7 +6,15 @@ from typing import Literal
 from crdcgan.models.config import DiscriminatorConfig, GeneratorConfig, TextConfig
 from crdcgan.schema import bounded
 
-DRAWING_LOSSES = ("relativistic", "diversity", "category", "colour_consistency", "stage_agreement", "anchor")
+DRAWING_LOSSES = (
+    "relativistic",
+    "diversity",
+    "category",
+    "colour_consistency",
+    "stage_agreement",
+    "anchor",
+    "plain_colour",
+)
 EDITING_LOSSES = ("text_adaptive", "reconstruction", "restraint", "paint", "exercise")
 
 
@@ -58,6 +66,7 @@ class LossSettings:
     stage_agreement: float = bounded(3.0, 0, 1e4)
     anchor: float = bounded(8.0, 0, 1e4)
     anchor_colour: float = bounded(20.0, 0, 1e4)
+    plain_colour: float = bounded(0.0, 0, 1e4)  # for sets with one subject in the middle of each photo
     text_adaptive: float = bounded(0.0, 0, 1e4)  # this and the next four are the editors'
     reconstruction: float = bounded(0.0, 0, 1e4)
     restraint: float = bounded(0.0, 0, 1e4)

@@ -26,6 +26,8 @@ def frozen(name: str, dtype: torch.dtype, **options: Any) -> Any:
 
     network = timm.create_model(name, pretrained=True, **options).eval()
     for module in list(network.modules()):
+        if hasattr(module, "fused_attn"):  # on so few tokens the fused CPU kernel is slower, tenfold going backward
+            module.fused_attn = False
         for (conv_name, conv), (norm_name, norm) in pairwise(list(module.named_children())):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 setattr(module, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
@@ -80,8 +82,6 @@ class ProjectedBackbone(Backbone):
         self.dtype = dtype
         self.vit = frozen(DINOV2, dtype, img_size=self.VIEW)
         self.vit.blocks = self.vit.blocks[: self.TAPS[-1] + 1]
-        for block in self.vit.blocks:
-            block.attn.fused_attn = False  # at 65 tokens the fused CPU kernel's backward pass is ten times slower
         self.resnet = frozen(RESNET18, dtype, features_only=True, out_indices=(1, 2, 3, 4))
 
     def see_whole(self, pictures: Tensor, jitter: Jitter) -> tuple[list[Tensor], Description]:
