@@ -31,7 +31,8 @@ if __name__ == "__main__":
             pipe(test.records[i].captions[0], 5, seed=i, candidates=candidates, output_type="pt").images for i in rows
         ]
         each, fake = 1000 * (time.perf_counter() - started) / len(sets), torch.cat(list(map(inception, sets)))
+        variety = fmean(map(lpips, sets[::LPIPS_EVERY]))
         print(
             f"candidates={candidates}: FID {frechet_distance(real, fake):.1f}, KID x 1000 "
-            f"{1000 * kernel_distance(real, fake):.1f}, LPIPS {fmean(map(lpips, sets[::LPIPS_EVERY])):.3f}, {each:.0f} ms"
+            f"{1000 * kernel_distance(real, fake):.1f}, LPIPS {variety:.3f}, {each:.0f} ms"
         )

@@ -9,7 +9,7 @@ from crdcgan import CRDCGANPipeline
 from crdcgan.cli import main
 
 photos, *options = sys.argv[1:]
-if status := main(["train", "--data", photos, "--out", "runs/flowers", "--from", "birds", "--minutes", "14", *options]):
+if status := main(["train", "--data", photos, "--out", "runs/flowers", "--from", "birds", "--minutes", "12", *options]):
     sys.exit(status)
 
 pipe = CRDCGANPipeline.from_pretrained("runs/flowers/model")

@@ -30,7 +30,7 @@ def model_card(config: ModelConfig, scores: str = "Not measured. Run `crdcgan ev
     lines += ["\nThe weights are bound by the terms of all the data above.\n", "## Training\n"]
     for run in config.runs:
         lines.append(
-            f"{run.images:,} images in {run.minutes:g} minutes of adversarial training on {plain(run.hardware)}:\n"
+            f"{run.images:,} images on {plain(run.hardware)} ({run.minutes:g} minutes, any pauses included):\n"
         )
         lines.append(f"    {' '.join(run.command.split())}\n")
     return "\n".join([*lines, "## Scores\n", scores, ""])
