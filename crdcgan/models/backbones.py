@@ -27,7 +27,7 @@ def frozen(name: str, dtype: torch.dtype, **options: Any) -> Any:
     network = timm.create_model(name, pretrained=True, **options).eval()
     for module in list(network.modules()):
         if hasattr(module, "fused_attn"):  # on so few tokens the fused CPU kernel is slower, tenfold going backward
-            module.fused_attn = False
+            module.fused_attn = False  # type: ignore[assignment]
         for (conv_name, conv), (norm_name, norm) in pairwise(list(module.named_children())):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 setattr(module, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
