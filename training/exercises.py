@@ -72,7 +72,7 @@ def exercise_loss(places: Places, model: Model, corpus: Corpus, mask: Tensor, co
         torch.randint(5, (count,)),
     )
     whole, partial = kinds >= 2, kinds != 4
-    word, random = model.tokenizer.backend.id_to_token, Random(int(torch.randint(2**31, ())))
+    word, random = model.tokenizer.vocabulary.__getitem__, Random(int(torch.randint(2**31, ())))
     rows = zip(wholes.tolist(), accents.tolist(), words.tolist(), whole, partial, strict=True)
     prompts = [
         corpus.mixer.prompt(word(a) if w else "", (word(b), word(c)) if p else None, random) for a, b, c, w, p in rows
