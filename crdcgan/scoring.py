@@ -15,7 +15,7 @@ from crdcgan.models.views import Jitter
 
 BATCH = 16
 MATCH_WEIGHT = 4.0  # brings the spread of the matcher's cosine near that of the logits
-VARIETY_WEIGHT = 0.5  # standard deviations of score that one of distance is worth
+VARIETY_WEIGHT = 0.15  # standard deviations of score that one of distance is worth
 
 
 def as_batch(images: Sequence[Image.Image], size: int) -> Tensor:

@@ -86,6 +86,10 @@ class CompactGenerators(Generators):
         self.noise_size = sum(self.noise_parts)
 
     def forward(self, noise: Tensor, generator: Tensor, text: Text, sizes: Sequence[int]) -> Drawing:
+        if not self.training and list(sizes) == [64] and self.config.size > 64:
+            # The 64 px head serves the supervised start, but lies too early in the network to get colours right.
+            larger = self.forward(noise, generator, text, [128])
+            return larger._replace(pictures=[F.avg_pool2d(larger.pictures[0], 2)])
         latent, *grain_rows = noise.split(self.noise_parts, 1)
         grains = {side: to_maps(rows[..., None], side) for side, rows in zip(GRAIN_SIDES, grain_rows, strict=True)}
         latent = torch.cat([latent, self.identity(generator)], 1)
