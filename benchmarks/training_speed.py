@@ -68,10 +68,10 @@ def preset_rate(photos: str, preset: str, steps: int, *settings: str) -> float:
 if __name__ == "__main__":
     (photos,) = sys.argv[1:]
     rates = {
+        "plain AttnGAN, 256 px": (plain := plain_rate()),  # first, before the trainer tunes the process's allocator
         "compact, 128 px": preset_rate(photos, "compact", 21, "generator.size=128"),
         "compact, 256 px": preset_rate(photos, "compact", 21),
         "attngan, 256 px": preset_rate(photos, "attngan", 3),
-        "plain AttnGAN, 256 px": (plain := plain_rate()),
     }
     for name, rate in rates.items():
         print(f"{name:24} {rate:6.1f} images/s {rate / plain:6.1f}x")
