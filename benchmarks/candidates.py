@@ -11,7 +11,8 @@ from crdcgan.training.data.readers import read_folder
 from crdcgan.training.evaluation.distances import frechet_distance, kernel_distance
 from crdcgan.training.evaluation.lpips import PerceptualDistance
 from crdcgan.training.evaluation.networks import FeatureNetwork
-from crdcgan.training.evaluation.sets import PhotoSet, spaced
+from crdcgan.training.evaluation.sets import PhotoSet
+from crdcgan.training.passes import spaced
 from crdcgan.training.precision import Precision
 
 from crdcgan import CRDCGANPipeline

@@ -23,3 +23,8 @@ def in_fresh_process(code: str) -> tuple[float, float]:
     started = time.perf_counter()
     output = subprocess.run([sys.executable, "-c", code + _REPORT_PEAK], check=True, stdout=subprocess.PIPE).stdout
     return time.perf_counter() - started, int(output.split()[-1]) / 1000
+
+
+def interleaved(rounds: int, *measures: Callable[[], float]) -> list[float]:
+    """The median of each measure, taken in turns, so that a slow spell of the machine falls on all alike."""
+    return [median(own) for own in zip(*([measure() for measure in measures] for _ in range(rounds)), strict=True)]

@@ -1,4 +1,4 @@
-"""Training steps beside a plain AttnGAN step, in one run: `python benchmarks/training_speed.py PHOTOS`."""
+"""Training steps beside a plain AttnGAN step."""
 
 import json
 import sys
@@ -10,6 +10,7 @@ import timm
 import torch
 from crdcgan.training.losses.adversarial import realness_loss
 from crdcgan.training.losses.matching import matching_loss
+from inputs import write_set
 from plain_attngan import PlainDiscriminator, PlainGenerator, PlainTextEncoder
 from timing import milliseconds
 from torch import nn
@@ -65,8 +66,8 @@ def preset_rate(photos: str, preset: str, steps: int, *settings: str) -> float:
     return median(rates[steps // 3 :])
 
 
-if __name__ == "__main__":
-    (photos,) = sys.argv[1:]
+def training(folder: str) -> None:
+    photos = str(write_set(Path(folder, "trained"), 64))
     rates = {
         "plain AttnGAN, 256 px": (plain := plain_rate()),  # first, before the trainer tunes the process's allocator
         "compact, 128 px": preset_rate(photos, "compact", 21, "generator.size=128"),

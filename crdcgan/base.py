@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor
 
 from crdcgan.figures import WordMaps
-from crdcgan.hardware import best_device, best_dtype, checked_device, checked_dtype
+from crdcgan.hardware import best_device, best_dtype, checked_device, checked_dtype, spare_page_faults
 from crdcgan.models.config import PIPELINE_OF, ModelConfig
 from crdcgan.models.fast import fast_form
 from crdcgan.models.model import Model
@@ -32,6 +32,7 @@ class Pipeline:
         self.model, self.name = model, "unsaved"
         self._stored: StoredModel | None = None
         self._chosen_dtype: torch.dtype | None = None
+        spare_page_faults()
         self.to(best_device() if device is None else device, dtype)
 
     @classmethod

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from crdcgan.extras import require
 from crdcgan.files import written_aside
 from crdcgan.models.fast import folded
+from crdcgan.models.generators import Generators
 from crdcgan.models.model import Model
 from crdcgan.models.stacked import StackedGenerators
 from crdcgan.weights.folder import TOKENIZER
@@ -25,6 +26,8 @@ class _TokensToPictures(nn.Module):
 
     def forward(self, tokens: Tensor, noise: Tensor, index: Tensor, mirror: Tensor) -> Tensor:
         text, member, sizes = self.text_encoder(tokens), index % self.config.count, [self.config.size]
+        assert isinstance(self.generators, Generators)
+        noise = self.generators.poses(noise)
         if isinstance(self.generators, StackedGenerators):  # a graph cannot route rows, so each member draws them all
             chosen = member[:, None, None, None]
             drawn = [g(noise, text, sizes).pictures[0] * (chosen == k) for k, g in enumerate(self.generators.members)]

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 _MODULES = {
-    "train": ("accelerate", "pyarrow", "scipy", "tensorboard", "timm", "torchmetrics"),
+    "train": ("accelerate", "pyarrow", "scipy", "tensorboard", "timm", "torch_fidelity", "torchmetrics"),
     "demo": ("gradio",),
     "export": ("onnx", "onnxscript"),
 }

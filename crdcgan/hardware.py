@@ -20,6 +20,11 @@ def best_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native and not held_back else torch.float32
 
 
+def spare_page_faults() -> None:
+    """Once glibc has freed a block this large, it reuses freed maps up to that size instead of mapping them anew."""
+    torch.empty(31 << 20, dtype=torch.uint8)
+
+
 def checked_device(name: str | torch.device) -> torch.device:
     try:
         return torch.empty(0, device=name).device

@@ -1,5 +1,6 @@
 """A caption to K pictures."""
 
+import copy
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -31,8 +32,8 @@ class CRDCGANPipeline(Pipeline):
     task, default_model = "text-to-image", "birds"
 
     def _use(self, network: torch.nn.Module) -> None:
-        assert isinstance(network, Generators)
-        self._renderer = Renderer(network, self.device, self.dtype)
+        assert isinstance(network, Generators) and isinstance(self.model.generators, Generators)
+        self._renderer = Renderer(network, copy.deepcopy(self.model.generators.poses).cpu(), self.device, self.dtype)
         self._scorer: Scorer | None = None
 
     @torch.inference_mode()

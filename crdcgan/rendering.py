@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from crdcgan.models.generators import Drawing, Generators
+from crdcgan.models.poses import Poses
 from crdcgan.models.text import Text
 from crdcgan.seeds import picture_noise
 
@@ -43,14 +44,16 @@ class Job(NamedTuple):
 @dataclass
 class Renderer:
     generators: Generators
+    poses: Poses  # on the CPU in float32, so that no device or rounding picks another pose
     device: torch.device
     dtype: torch.dtype
 
     def job(self, text: Text, seed: int, index: int, truncation: float = 1.0) -> Job:
         config = self.generators.config
-        noise, heads = picture_noise(seed, index, self.generators.noise_size)
+        normal, heads = picture_noise(seed, index, self.generators.noise_size)
+        noise = self.poses(torch.from_numpy(normal)[None])[0]
         noise[: config.noise_dim] *= truncation
-        return Job(text, torch.from_numpy(noise), index % config.count, config.mirror and heads)
+        return Job(text, noise, index % config.count, config.mirror and heads)
 
     def draw(self, jobs: Sequence[Job], size: int) -> Drawing:
         """Jobs of one padded length, in one pass, not yet mirrored."""

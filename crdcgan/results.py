@@ -2,7 +2,9 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count
 from os import PathLike
@@ -10,12 +12,14 @@ from pathlib import Path
 from typing import Any, Literal, Self, overload
 
 import numpy as np
+import torch
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from crdcgan.files import written_aside
 
 GRID_COLUMNS = 10
+FAST_PNG = {"compress_level": 1, "compress_type": zlib.Z_RLE}  # photos hold no repeats worth searching for
 OutputType = Literal["pil", "np", "pt"]
 
 
@@ -45,12 +49,15 @@ def tiled(images: Sequence[Image.Image], columns: int) -> Image.Image:
     return sheet
 
 
-def save_new_png(image: Image.Image, folder: Path, stem: str) -> Path:
-    """Saves under `stem` or, if that is taken, the next free numbered name."""
-    names = (f"{stem}.png" if copy == 1 else f"{stem}-{copy}.png" for copy in count(1))
-    path = next(folder / name for name in names if not (folder / name).exists())
-    save_as(image, path)
-    return path
+def save_new_pngs(images: Sequence[Image.Image], folder: Path, stems: Iterable[str]) -> list[Path]:
+    """Saves each under its stem or, if that is taken, the next free numbered name."""
+    paths: dict[Path, None] = {}
+    for stem in stems:
+        names = (folder / (f"{stem}.png" if copy == 1 else f"{stem}-{copy}.png") for copy in count(1))
+        paths[next(path for path in names if not (path in paths or path.exists()))] = None
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # Pillow encodes without the interpreter's lock
+        list(pool.map(save_as, images, paths))
+    return list(paths)
 
 
 def writable_format(path: Path) -> str:
@@ -66,7 +73,7 @@ def save_as(image: Image.Image, path: Path) -> None:
         raise ValueError(f"The picture has transparency, which {path.name} would lose. Save it as .png or .webp.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with written_aside(path) as aside:
-        image.save(aside, kind, **({"compress_level": 1} if kind == "PNG" else {"quality": 95}))
+        image.save(aside, kind, **(FAST_PNG if kind == "PNG" else {"quality": 95}))
 
 
 def slug(prompt: str) -> str:
@@ -131,12 +138,9 @@ class Pictures(Sequence[Any]):
 
     def save(self, folder: str | PathLike[str]) -> list[Path]:
         """Writes PNGs named by prompt, seed and index, never over an existing file, and returns their paths."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        return [
-            save_new_png(image, Path(folder), f"{slug(recipe['prompt'])}-{recipe['seed']}-{recipe['index']}")
-            for image, recipe in zip(self._as_pil(), self.recipes(), strict=True)
-        ]
+        stems = (f"{slug(recipe['prompt'])}-{recipe['seed']}-{recipe['index']}" for recipe in self.recipes())
+        return save_new_pngs(self._as_pil(), Path(folder), stems)
 
     def _repr_png_(self) -> bytes:
-        self.grid().save(buffer := io.BytesIO(), "PNG", compress_level=1)
+        self.grid().save(buffer := io.BytesIO(), "PNG", **FAST_PNG)
         return buffer.getvalue()

@@ -26,7 +26,7 @@ QUICK = [
     "report.log_every=1",
 ]
 SMALL = ["generator.width=2", "discriminator.width=6", "text.embedding_dim=8", "text.feature_dim=8"]
-TINY = [*QUICK, *SMALL, "generator.size=64", "generator.noise_dim=4", "matcher.word_vectors=''"]
+TINY = [*QUICK, *SMALL, "generator.size=64", "generator.noise_dim=4", "generator.poses=8", "matcher.word_vectors=''"]
 
 
 def sets(values):

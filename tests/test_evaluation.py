@@ -1,15 +1,22 @@
 import json
 import math
+from argparse import Namespace
 
 import pytest
 import torch
-from conftest import write_discs
-from crdcgan.training.evaluation import colours, distances, judges
+from conftest import TINY, write_discs
+from crdcgan.training.ablation import ablate
+from crdcgan.training.evaluation import colours, command, distances, judges
 from crdcgan.training.evaluation.lpips import PerceptualDistance
+from crdcgan.training.evaluation.report import Report, Result
 from crdcgan.training.precision import Precision
+from PIL import Image
 from test_weights import FORMAT_1
+from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
 from crdcgan.cli import main
+from crdcgan.weights.folder import StoredModel
+from crdcgan.weights.sources import locate
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +77,39 @@ def test_a_model_gets_every_measure_and_a_warning_for_few_samples(data, tmp_path
 def test_the_test_photos_are_at_no_distance_from_themselves(data, tmp_path):
     results = evaluate(data, tmp_path, "--pictures", data / "test")
     assert results["FID"]["value"] < 0.01 < results["FID"]["real"]
+
+
+def test_the_2015_network_is_read_from_a_file_of_tensors(data, tmp_path, capsys):
+    with pytest.MonkeyPatch.context() as patch:  # its constructor insists on loading weights
+        patch.setattr(torch, "load", lambda *_, **__: None)
+        patch.setattr(FeatureExtractorInceptionV3, "load_state_dict", lambda *_: None)
+        network = FeatureExtractorInceptionV3("random", ["2048"], "none")
+    for weight in network.parameters():
+        if weight.ndim == 4:
+            torch.nn.init.kaiming_normal_(weight)
+    torch.save(network.state_dict(), path := tmp_path / "weights.pth")
+    result = evaluate(data, tmp_path, "--pictures", data / "test", "--inception-2015", path)["FID-2015"]
+    assert result["value"] < result["real"] / 100 and result["network"] == "inception-2015-12-05"
+    torch.save(tmp_path, path)  # an object that only a full unpickler would build
+    assert main(["evaluate", "--data", str(data), "--inception-2015", str(path)]) == 1
+    assert "is not torch-fidelity's" in capsys.readouterr().err
+
+
+def test_the_ablation_makes_a_table_and_a_sheet_with_a_row_per_run(data, tmp_path, monkeypatch):
+    def evaluated(args):  # the real one is tested above, and is slow
+        count = StoredModel(locate(args.model)).config.generator.count
+        return Report("", "", "test", 0, "", [Result("FID", count, None, "", "")])
+
+    monkeypatch.setattr(command, "evaluate", evaluated)
+    ablate(
+        Namespace(
+            data=data, out=tmp_path, steps=1, samples=4, variants=["attngan", "rd-cgan"], prompt="a red disc", set=TINY
+        )
+    )
+    rows = [line.split(" | ")[:2] for line in (tmp_path / "table.md").read_text().splitlines()[2:]]
+    assert rows == [["| attngan", "1"], ["| rd-cgan", "5"], ["| rd-cgan, seed 1", "5"]]
+    with Image.open(tmp_path / "sheet.jpg") as sheet:
+        assert sheet.size == (5 * 64, 3 * 90)
 
 
 def test_an_editor_gets_its_own_measures(data, tmp_path):

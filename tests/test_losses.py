@@ -4,15 +4,16 @@ import pytest
 import torch
 from crdcgan.training.losses.adversarial import conditional_loss, realness_loss, relativistic_loss
 from crdcgan.training.losses.category import category_loss, mixed_features
-from crdcgan.training.losses.colour import plain_colour_loss
 from crdcgan.training.losses.diversity import diversity_loss, mean_distances, region_distances
 from crdcgan.training.losses.editing import paint_loss, text_adaptive_loss
 from crdcgan.training.losses.matching import matching_loss, retrieval_loss, word_scores
+from crdcgan.training.losses.moments import MomentMatcher, transport_matrix
 from crdcgan.training.losses.regularisers import (
     anchor_colour_loss,
     anchor_loss,
     colour_consistency_loss,
     kl_loss,
+    region_colour_loss,
     stage_agreement_loss,
 )
 from torch import tensor
@@ -151,10 +152,25 @@ def test_paint_loss_counts_only_the_subject():
     assert (pushed[..., 0] < 0).all() and not pushed[..., 1].any()
 
 
-def test_plain_colour_loss_wants_the_colour_in_the_middle_only():
-    subject = -torch.ones(1, 3, 64, 64)
-    subject[..., 16:48, 16:48] = 0.84
-    assert plain_colour_loss(subject, ["white"]) == 0
-    assert plain_colour_loss(torch.full_like(subject, 0.84), ["white"]) == near(0.18)
-    pushed = slope(lambda x: plain_colour_loss(x, ["white"]), torch.full_like(subject, 0.5))
-    assert (pushed[..., 32, 32] < 0).all() and (pushed[..., 0, 0] > 0).all()
+def test_region_colour_loss_by_hand_and_only_inside_the_region():
+    cells, region, red = torch.zeros(1, 3, 1, 2), tensor([[[[1.0, 0.0]]]]), tensor([[1.0, 0, 0]])
+    assert region_colour_loss(cells, region, red) == near((0.5 - 0.08) + 0.5 * (1 - 0.25))
+    assert region_colour_loss(cells + red[..., None, None], region, red) == 0
+    pushed = slope(lambda x: region_colour_loss(x, region, red), cells)
+    assert pushed[0, 0, 0, 0] < 0 and not pushed[..., 1].any()
+
+
+def test_the_transport_matrix_gives_one_covariance_the_other():
+    source, target = tensor([[2.0, 1], [1, 3]]), tensor([[4.0, -1], [-1, 1]])
+    matrix = transport_matrix(source, target)
+    torch.testing.assert_close(matrix @ source @ matrix, target)
+    torch.testing.assert_close(matrix, matrix.T)
+
+
+def test_moment_matching_moves_a_narrow_shifted_set_towards_the_photos_and_widens_it():
+    matcher, stream = MomentMatcher(3), torch.Generator().manual_seed(0)
+    for _ in range(40):
+        real, fake = torch.randn(2, 64, 3, generator=stream)
+        fake = 0.2 * fake + 2
+        pushed = slope(lambda x, real=real: matcher(real, x), fake)
+    assert (pushed.mean(0) > 0).all() and (((fake - 2) * (pushed - pushed.mean(0))).sum(0) < 0).all()

@@ -56,7 +56,7 @@ def run(three_steps, tmp_path):
 
 
 def test_a_run_folder_and_the_default_losses(run):
-    assert generator_terms(run) >= {"conditional", "matching", "diversity", "relativistic", "category"}
+    assert generator_terms(run) >= {"conditional", "matching", "diversity", "relativistic", "category", "moments"}
     assert json.loads((run / "settings.json").read_text())["generator"]["size"] == 64
     assert [path.name for path in sorted((run / "samples").iterdir())] == ["0000002.jpg", "0000003.jpg"]
     assert any((run / "tensorboard").iterdir()) and "12 images" in (run / "model/README.md").read_text()
@@ -175,6 +175,25 @@ def test_fine_tuning_keeps_old_words_and_learns_new_ones(run, tmp_path):
     assert "purple" in new.tokenizer.vocabulary and new.config.discriminator.classes == ("green", "purple")
     assert (new.generators.layout.weight - old.generators.layout.weight).abs().max() < 0.01
     assert len(new.config.runs) == 2 and "score/quick_fid" in log(tmp_path / "tuned")[-1]
+
+
+def test_poses_are_the_training_photos_layouts_unless_there_are_too_few(discs, run, tmp_path):
+    poses = CRDCGANPipeline.from_pretrained(run / "model").model.generators.poses
+    layouts = read_checkpoint(run / "checkpoint.pt")["layouts"][1]
+    assert len(poses.table) == 8 and torch.cdist(poses.table, layouts).amin(1).max() < 0.01
+    noise = torch.randn(4000, 9, generator=torch.Generator().manual_seed(0))
+    chosen = torch.cdist(poses(noise)[:, :4] - (1 - 0.95**2) ** 0.5 * noise[:, :4], 0.95 * poses.table).argmin(1)
+    assert chosen.bincount().min() > 400 and torch.equal(poses(noise)[:, 4:], noise[:, 4:])
+    assert train(discs, tmp_path / "more", "--from", run / "model", "--steps", 1, "--set=generator.poses=13") == 0
+    assert CRDCGANPipeline.from_pretrained(tmp_path / "more/model").config.generator.poses == 0
+
+
+def test_a_teacher_adds_its_terms_and_a_wrong_one_is_refused_before_any_work(discs, tmp_path, capsys):
+    assert train(discs, run := tmp_path / "run", "--steps", 1, "--preset", "birds") == 0
+    assert generator_terms(run) >= {"taught_colour", "taught_attention"}
+    for setting, cause in (("editor=birds", "must be a compact editor"), ("parts=['petals']", '"petals"')):
+        assert train(discs, tmp_path / "bad", "--preset", "birds", f"--set=teacher.{setting}") == 1
+        assert cause in capsys.readouterr().err and not (tmp_path / "bad").exists()
 
 
 def test_without_labels_the_category_loss_is_off_and_the_run_says_so(tmp_path, capsys):

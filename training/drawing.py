@@ -4,17 +4,14 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
-from random import Random
 from typing import Literal
 
 import torch
 from crdcgan.training.data.batches import Batch, tokenise, usable
 from crdcgan.training.evaluation.distances import frechet_distance
 from crdcgan.training.evaluation.networks import FeatureNetwork
-from crdcgan.training.fitting import chunks
 from crdcgan.training.losses.adversarial import conditional_loss, realness_loss, relativistic_loss
 from crdcgan.training.losses.category import category_loss, mixed_features
-from crdcgan.training.losses.colour import PLAIN_COLOURS, plain_colour_loss
 from crdcgan.training.losses.diversity import diversity_loss, mean_distances, region_distances
 from crdcgan.training.losses.matching import matching_loss
 from crdcgan.training.losses.regularisers import (
@@ -25,13 +22,15 @@ from crdcgan.training.losses.regularisers import (
     stage_agreement_loss,
 )
 from crdcgan.training.objective import Objective, Terms
+from crdcgan.training.passes import chunks
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from crdcgan.models.backbones import INCEPTION, ProjectedBackbone, Sight
-from crdcgan.models.generators import Drawing
+from crdcgan.models.generators import Drawing, Generators
 from crdcgan.models.model import Model
+from crdcgan.models.poses import near
 from crdcgan.models.text import Text
 from crdcgan.models.views import Jitter
 from crdcgan.pipeline import CRDCGANPipeline
@@ -39,8 +38,6 @@ from crdcgan.results import Pictures
 from crdcgan.tokenizer import PromptWarning
 
 SHEET_ROWS, SHEET_COLUMNS, SCORED_PER_PHOTO = 6, 5, 3
-COLOUR_PROMPTS = 3  # extra pictures in each step, which only the plain colour loss sees
-ANCHOR_FIDELITY = 0.95  # the rest of an anchored latent is fresh noise, so no photo owns a point
 MEAN_NOISE_DISTANCE = 2 / math.sqrt(math.pi)  # E|a - b| for two standard normal values
 
 
@@ -57,15 +54,15 @@ class DrawingObjective(Objective):
         with torch.no_grad():
             text = self.model.text_encoder(pad_sequence(rows, batch_first=True))
         text, extra_text = text.rows(slice(sizes.photos)), text.rows(slice(sizes.photos, None))
-        noise = torch.randn(sizes.captions, sizes.pictures, self.model.generators.noise_size)
-        latents = noise[..., : config.noise_dim]
+        assert isinstance(generators, Generators)
+        noise = generators.poses(torch.randn(sizes.captions * sizes.pictures + len(extras), generators.noise_size))
+        latents = noise[: len(noise) - len(extras), : config.noise_dim].unflatten(0, (sizes.captions, -1))
         if self.settings.losses.anchor:
-            latents[:, 0] = self.anchored(latents[:, 0], batch.indices[: sizes.captions])
+            latents[:, 0] = self.anchored(batch.indices[: sizes.captions])
         drawn = text.rows(self._owners())
         if share := self.settings.losses.interpolated_sentences:
             blend = (torch.rand(sizes.captions, 1) < share).to(device)[self._owners()] / 2
             drawn = drawn._replace(sentence=drawn.sentence.lerp(drawn.sentence.roll(sizes.pictures, 0), blend))
-        noise = torch.cat([noise.flatten(0, 1), torch.randn(len(extras), noise.shape[2])])
         members = self._members()
         members = torch.cat([members, members[torch.randint(len(members), (len(extras),))]])
         drawn = Text(*map(torch.cat, zip(drawn, extra_text, strict=True)))
@@ -73,9 +70,9 @@ class DrawingObjective(Objective):
             drawing = generators(noise.to(device), members.to(device), drawn, config.stages)
         return drawing, text, latents.to(device)
 
-    def anchored(self, noise: Tensor, photos: list[int]) -> Tensor:
+    def anchored(self, photos: list[int]) -> Tensor:
         assert self.layouts
-        return ANCHOR_FIDELITY * self.layouts.latents[photos] + math.sqrt(1 - ANCHOR_FIDELITY**2) * noise
+        return near(poses := self.layouts.latents[photos], torch.randn_like(poses))
 
     def _draw(self, model: Model, photos: Sequence[int], k: int, output_type: Literal["pil", "pt"]) -> Pictures:
         prompts = [self.corpus.records[index].captions[0] for index in photos]
@@ -108,10 +105,12 @@ class DrawingObjective(Objective):
 
     def losses(self, batch: Batch) -> tuple[Terms, Terms]:
         config, owners = self.model.config.generator, self._owners()
-        colours, prompts = self._colour_prompts()
-        drawing, text, latents = self.generate(self.model.generators, batch, prompts)
-        coloured = drawing.pictures[-1][len(owners) :]
-        drawing = drawing._replace(pictures=[pictures[: len(owners)] for pictures in drawing.pictures])
+        exercises = self.teacher.exercises() if self.teacher else []
+        drawing, text, latents = self.generate(self.model.generators, batch, [own.prompt for own in exercises])
+        if exercises:
+            stages, extras = zip(*(x.split([len(owners), len(exercises)]) for x in drawing.pictures), strict=True)
+            answers = Drawing(list(extras), None if drawing.attention is None else drawing.attention[len(owners) :])
+            drawing = drawing._replace(pictures=list(stages))
         photos = self.photos(batch)
         jitter = Jitter.random(len(photos), config.size, self.precision.device)
         real = self.backbone(self.backbone.stages_of(photos, config.stages), jitter)
@@ -119,17 +118,12 @@ class DrawingObjective(Objective):
         with self.precision.autocast():
             generator_terms, discriminator_terms = self._adversarial(real, fake, text.sentence, batch.groups)
             generator_terms |= self._guidance(batch, drawing, text, latents, photos, real, fake)
-        if colours:
-            generator_terms["plain_colour"] = plain_colour_loss(coloured, colours)
+        if self.teacher:
+            generator_terms |= self.teacher.losses(answers, exercises, self.model.tokenizer)
+        if self.moments:
+            pairs = zip(self.moments, *map(ProjectedBackbone.summaries, (real, fake)), strict=True)
+            generator_terms["moments"] = torch.stack([matcher(*pair) for matcher, *pair in pairs]).mean()
         return generator_terms, discriminator_terms
-
-    def _colour_prompts(self) -> tuple[list[str], list[str]]:
-        mixer, random = self.corpus.mixer, Random(int(torch.randint(2**31, ())))
-        known = [colour for colour in PLAIN_COLOURS if mixer.counts[colour]]
-        if not (self.settings.losses.plain_colour and mixer.subject and known):
-            return [], []
-        colours = random.sample(known, min(COLOUR_PROMPTS, len(known)))
-        return colours, [mixer.prompt(colour, None, random) for colour in colours]
 
     def _adversarial(self, real: Sight, fake: Sight, sentences: Tensor, groups: Tensor) -> tuple[Terms, Terms]:
         """Eqs. 3-7, from one pass of the discriminator for both players."""
@@ -196,7 +190,8 @@ class DrawingObjective(Objective):
             whole = slice(len(ProjectedBackbone.WHOLE_CHANNELS))
             anchored = [maps[:: sizes.pictures] for maps in fake.maps[whole]]
             terms["anchor"] = anchor_loss(anchored, [maps[own] for maps in real.maps[whole]])
-            terms["anchor_colour"] = anchor_colour_loss(drawing.pictures[-1][:: sizes.pictures], photos[own])
+            drawn, photographed = map(ProjectedBackbone.pixels, (fake, real))
+            terms["anchor_colour"] = anchor_colour_loss(drawn[:: sizes.pictures], photographed[own])
         if weights.kl and drawing.condition:
             terms["kl"] = kl_loss(*drawing.condition)
         if weights.colour_consistency:

@@ -5,13 +5,14 @@ import warnings
 import torch
 from crdcgan.training.data.batches import Batch, usable
 from crdcgan.training.evaluation.edits import measure_edits
-from crdcgan.training.evaluation.sets import PhotoSet, spaced
+from crdcgan.training.evaluation.sets import PhotoSet
 from crdcgan.training.exercises import exercise_loss
 from crdcgan.training.losses.adversarial import conditional_loss, realness_loss
 from crdcgan.training.losses.editing import paint_loss, text_adaptive_loss
 from crdcgan.training.losses.matching import matching_loss
 from crdcgan.training.losses.regularisers import kl_loss
 from crdcgan.training.objective import Objective, Terms
+from crdcgan.training.passes import spaced
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from crdcgan.models.layers import to_rows
 from crdcgan.models.model import Model
 from crdcgan.models.painter import PaintingEditor
-from crdcgan.models.places import Places
+from crdcgan.models.places import Places, region_of
 
 STEPS, BATCH, PALETTE_SAMPLES = 600, 128, 4096
 SPREAD = 0.06  # rewards attention for covering the whole part instead of its surest point
@@ -81,7 +81,7 @@ def exercise_loss(places: Places, model: Model, corpus: Corpus, mask: Tensor, co
         text = model.text_encoder(tokenise(model.tokenizer, model.config.text, prompts).to(mask.device))
         logits = places(parts, mask, words.to(mask.device))
         whole, partial = (kind.to(mask.device)[:, None, None, None] for kind in (whole, partial))
-        region = (1.5 * (logits - logits.amax(1, keepdim=True)) + 3.5).sigmoid().view_as(mask) * partial
+        region = region_of(logits).view_as(mask) * partial
         main, accent = (places.palette[ids][..., None, None] for ids in (wholes, accents))
         wanted, opened = torch.where(whole, main.lerp(accent, region), accent), torch.maximum(region, whole)
     painted, gate, _ = editor.decide(parts, colours, text)

@@ -28,6 +28,7 @@ from crdcgan.training.preparation import prepare
 from crdcgan.training.reporting import LOG, SETTINGS, Reporter
 from crdcgan.training.settings import Settings
 from crdcgan.training.state import CHECKPOINT, Progress, TrainingState, read_checkpoint
+from crdcgan.training.teacher import Teacher
 from filelock import FileLock, Timeout
 
 from crdcgan.hardware import best_device
@@ -42,11 +43,11 @@ PREPARATION_TIMEOUT = timedelta(days=2)  # other processes wait while the first 
 
 
 def _shapes(config: ModelConfig | Settings) -> dict[str, Any]:
-    """The settings that an existing model fixes. Words and classes come from the data instead."""
+    """The settings that an existing model fixes. Words, classes and poses come from the data instead."""
     defaults = Settings()
     return {
         "text": asdict(replace(config.text, vocabulary_size=defaults.text.vocabulary_size)),
-        "generator": asdict(config.generator),
+        "generator": {name: value for name, value in asdict(config.generator).items() if name != "poses"},
         "discriminator": asdict(replace(config.discriminator, classes=defaults.discriminator.classes)),
     }
 
@@ -155,11 +156,12 @@ def launch(args: Namespace) -> None:
         corpus = _read_corpus(args.data, settings, aloud=main)
     if checkpoint and checkpoint["config"]["runs"][-1]["fingerprint"] != corpus.fingerprint:
         raise ValueError(f"Cannot resume {args.out}: --data has other photos, captions or labels than the run had.")
+    precision = Precision.choose(accelerator.device, settings.optimiser.precision, accelerator.mixed_precision)
+    teacher = Teacher(settings.teacher, corpus.mixer, precision) if settings.teacher.editor else None
     if args.dry_run:
         accelerator.print("\n".join([*corpus.photos.problems[PROBLEMS_SHOWN:], json.dumps(asdict(settings), indent=2)]))
         return
 
-    precision = Precision.choose(accelerator.device, settings.optimiser.precision, accelerator.mixed_precision)
     with ExitStack() as held:
         if main:
             args.out.mkdir(parents=True, exist_ok=True)
@@ -181,7 +183,9 @@ def launch(args: Namespace) -> None:
         state = TrainingState.restore(checkpoint or read_checkpoint(path), precision.device)
         del checkpoint
         task = EditingObjective if settings.generator.edits else DrawingObjective
-        objective = task(settings, state.model, state.critic, backbone, corpus, state.layouts, precision)
+        objective = task(
+            settings, state.model, state.critic, backbone, corpus, state.layouts, precision, state.moments, teacher
+        )
         reporter = Reporter(args.out, state, objective, args.steps, deadline) if main else None
         train(state, objective, accelerator, reporter, args.steps, deadline)
     accelerator.end_training()

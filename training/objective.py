@@ -1,12 +1,13 @@
 """What the training loop needs from a task, and what tasks share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from crdcgan.training.data.batches import Batch, Corpus
-from crdcgan.training.fitting import Layouts
+from crdcgan.training.layouts import Layouts
 from crdcgan.training.precision import Precision
 from crdcgan.training.settings import Settings
+from crdcgan.training.teacher import Teacher
 from PIL import Image
 from torch import Tensor, nn
 
@@ -27,6 +28,8 @@ class Objective:
     corpus: Corpus
     layouts: Layouts | None
     precision: Precision
+    moments: nn.ModuleList = field(default_factory=nn.ModuleList)
+    teacher: Teacher | None = None
 
     def batch(self, number: int) -> Batch:
         # A run that goes on from an earlier one must not repeat its batches.

@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 import torch
-from crdcgan.training import fitting
 from crdcgan.training.data.batches import Corpus
+from crdcgan.training.descriptions import Descriptions
 from crdcgan.training.drawing import DrawingObjective
 from crdcgan.training.editing import EditingObjective
+from crdcgan.training.fitting import fit_classifier, fit_matcher
+from crdcgan.training.layouts import Layouts, find_layouts, fit_layout_coder
+from crdcgan.training.passes import spaced
 from crdcgan.training.precision import Precision
 from crdcgan.training.priming import prime
 from crdcgan.training.settings import Settings
@@ -16,7 +19,9 @@ from crdcgan.training.vocabulary import fit_tokenizer, pretrained_vectors
 from crdcgan.models.backbones import Backbone
 from crdcgan.models.config import ModelConfig, TrainingRun
 from crdcgan.models.critic import Critic
+from crdcgan.models.generators import Generators
 from crdcgan.models.model import Model, build_generators
+from crdcgan.models.poses import Poses
 from crdcgan.models.text import TextEncoder
 from crdcgan.seeds import derive_seed
 
@@ -36,7 +41,7 @@ def _built_for(corpus: Corpus, settings: Settings, origin: Model | None) -> Mode
     vocabulary = tokenizer.vocabulary
     config = ModelConfig(
         replace(settings.text, vocabulary_size=len(vocabulary)),
-        settings.generator,
+        replace(settings.generator, poses=0),
         replace(settings.discriminator, classes=corpus.classes),
         runs=origin.config.runs if origin else (),
     )
@@ -59,10 +64,18 @@ def _knows(origin: Model, corpus: Corpus) -> bool:
     return origin.critic is not None and [run.fingerprint for run in origin.config.runs[-1:]] == [corpus.fingerprint]
 
 
+def _set_poses(model: Model, table: torch.Tensor | None) -> None:
+    if isinstance(model.generators, Generators):
+        model.generators.config = replace(model.config.generator, poses=0 if table is None else len(table))
+        model.generators.poses, model.config = Poses(table), replace(model.config, generator=model.generators.config)
+
+
 def prepare(
     corpus: Corpus, settings: Settings, origin: Model | None, run: TrainingRun, backbone: Backbone, precision: Precision
-) -> tuple[Model, fitting.Layouts | None]:
+) -> tuple[Model, Layouts | None]:
     torch.manual_seed(derive_seed(settings.seed, "start"))
+    if origin:
+        _set_poses(origin, None)
     # More training on the same data keeps the text and latent spaces that the generators already know.
     model = origin if origin and _knows(origin, corpus) else _built_for(corpus, settings, origin)
     critic, new_data = model.critic, model is not origin
@@ -70,14 +83,16 @@ def prepare(
     model.config = replace(model.config, runs=(*model.config.runs, run))
     model.text_encoder.to(precision.device).eval()
     critic.to(precision.device).eval()
-    descriptions = fitting.Descriptions(corpus, backbone, precision)
+    descriptions = Descriptions(corpus, backbone, precision)
     if new_data:
-        fitting.fit_matcher(model, critic, corpus, descriptions, settings)
+        fit_matcher(model, critic, corpus, descriptions, settings)
         if critic.classifier:
-            fitting.fit_classifier(critic, corpus, descriptions, settings.seed)
+            fit_classifier(critic, corpus, descriptions, settings.seed)
         if critic.layout:
-            fitting.fit_layout_coder(critic.layout, model, corpus, descriptions)
-    layouts = fitting.find_layouts(critic.layout, model, corpus, descriptions) if critic.layout else None
+            fit_layout_coder(critic.layout, model, corpus, descriptions)
+    layouts = find_layouts(critic.layout, model, corpus, descriptions) if critic.layout else None
+    if layouts and settings.losses.anchor and 0 < settings.generator.poses <= len(corpus.training):
+        _set_poses(model, layouts.latents[corpus.training][spaced(len(corpus.training), settings.generator.poses)])
     if new_data and settings.losses.anchor:
         sketch(DrawingObjective(settings, model, critic, backbone, corpus, layouts, precision), descriptions)
     if new_data and settings.generator.architecture == "painter":

@@ -1,16 +1,15 @@
 """A supervised start for the compact editor: first where the subject and its parts are, then their colours."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import torch
 from crdcgan.training.editing import EditingObjective
 from crdcgan.training.exercises import fit_places
-from crdcgan.training.fitting import chunks
+from crdcgan.training.passes import chunks, fitting_steps
 from crdcgan.training.subjects import find_subjects
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
-from tqdm import trange
 
 from crdcgan.models.backbones import RESNET18, frozen
 from crdcgan.models.painter import PART_DIM, PaintingEditor
@@ -20,16 +19,6 @@ MASKED_PHOTOS = 2500
 PAINTING_STEPS_PER_STEP = 3
 EXERCISE_WEIGHT = 2.0
 TABLE_COLUMNS = [1, 3, PART_DIM]  # mask, colour, parts
-
-
-def _schedule(network: nn.Module, rate: float, steps: int, task: str) -> Iterator[int]:
-    """Yields step numbers, and applies the gradients that each step leaves."""
-    optimiser = torch.optim.Adam([w for w in network.parameters() if w.requires_grad], betas=(0.9, 0.99), fused=True)
-    for step in trange(steps, desc=task, leave=False, disable=None):
-        optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 30, 1, 2.05 - 2 * step / steps)
-        yield step
-        optimiser.step()
-        optimiser.zero_grad()
 
 
 def _reframed(photos: Tensor, *labels: Tensor) -> list[Tensor]:
@@ -65,7 +54,7 @@ def prime(objective: EditingObjective) -> None:
 
     masked = corpus.training[:: math.ceil(len(corpus.training) / MASKED_PHOTOS)]
     subjects = find_subjects(corpus.photos, masked, precision)
-    for _ in _schedule(editor.finder, fit.learning_rate, steps, "Learning masks"):
+    for _ in fitting_steps(editor.finder, fit.learning_rate, steps, "Learning masks"):
         rows = torch.randint(len(masked), (fit.batch,))
         photos, masks, parts = _reframed(
             photos_of([masked[row] for row in rows]), subjects.masks[rows], subjects.parts[rows]
@@ -95,7 +84,7 @@ def _teach_colours(
     table, fit, seed = torch.cat(seen), objective.settings.sketch, derive_seed(objective.settings.seed, "paint")
     fit_places(places, model, corpus, *table.split(TABLE_COLUMNS, 1))
     editor.train()
-    for step in _schedule(editor, fit.learning_rate, steps, "Learning colours"):
+    for step in fitting_steps(editor, fit.learning_rate, steps, "Learning colours"):
         batch = corpus.batch(model, step, 2 * fit.batch // 3, seed, precision.device)
         rows = table[batch.indices].to(precision.device, torch.float32, memory_format=torch.channels_last)
         mask, colours, parts = rows.split(TABLE_COLUMNS, 1)

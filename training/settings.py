@@ -13,7 +13,7 @@ DRAWING_LOSSES = (
     "colour_consistency",
     "stage_agreement",
     "anchor",
-    "plain_colour",
+    "moments",
 )
 EDITING_LOSSES = ("text_adaptive", "reconstruction", "restraint", "paint", "exercise")
 
@@ -46,9 +46,18 @@ class SketchSettings:
 
 
 @dataclass(frozen=True)
+class TeacherSettings:
+    """An editor for the same kind of subject, which marks pictures drawn for made-up colour prompts."""
+
+    editor: str = ""  # a name, folder or Hub id; "" trains without
+    parts: tuple[str, ...] = ()
+    pictures: int = bounded(4, 1, 256)  # extra ones in each step
+
+
+@dataclass(frozen=True)
 class BatchSettings:
-    photos: int = bounded(16, 2, 4096)
-    captions: int = bounded(8, 2, 4096)  # of those photos, how many have their caption drawn
+    photos: int = bounded(12, 2, 4096)
+    captions: int = bounded(12, 2, 4096)  # of those photos, how many have their caption drawn
     pictures: int = bounded(2, 1, 32)  # per caption
     same_generator: float = bounded(0.75, 0, 1)  # chance that one generator draws all of a caption's pictures
     accumulation: int = bounded(1, 1, 1024)
@@ -66,7 +75,9 @@ class LossSettings:
     stage_agreement: float = bounded(3.0, 0, 1e4)
     anchor: float = bounded(8.0, 0, 1e4)
     anchor_colour: float = bounded(20.0, 0, 1e4)
-    plain_colour: float = bounded(0.0, 0, 1e4)  # for sets with one subject in the middle of each photo
+    moments: float = bounded(50.0, 0, 1e4)
+    taught_colour: float = bounded(8.0, 0, 1e4)  # this and the next need a teacher
+    taught_attention: float = bounded(1.0, 0, 1e4)
     text_adaptive: float = bounded(0.0, 0, 1e4)  # this and the next four are the editors'
     reconstruction: float = bounded(0.0, 0, 1e4)
     restraint: float = bounded(0.0, 0, 1e4)
@@ -83,7 +94,7 @@ class LossSettings:
 @dataclass(frozen=True)
 class OptimiserSettings:
     generator_rate: float = bounded(7e-4, 0, 1)
-    discriminator_rate: float = bounded(1.5e-3, 0, 1)
+    discriminator_rate: float = bounded(8e-4, 0, 1)
     beta1: float = bounded(0.0, 0, 0.9999)
     beta2: float = bounded(0.99, 0, 0.99999)
     warmup_steps: int = bounded(30, 0, 1e9)
@@ -106,11 +117,12 @@ class ReportSettings:
 class Settings:
     seed: int = bounded(0, 0, 2**63)
     text: TextConfig = field(default_factory=TextConfig)
-    generator: GeneratorConfig = field(default_factory=lambda: GeneratorConfig(mirror=True))
+    generator: GeneratorConfig = field(default_factory=lambda: GeneratorConfig(mirror=True, poses=2048))
     discriminator: DiscriminatorConfig = field(default_factory=DiscriminatorConfig)
     data: DataSettings = field(default_factory=DataSettings)
     matcher: MatcherSettings = field(default_factory=MatcherSettings)
     sketch: SketchSettings = field(default_factory=SketchSettings)
+    teacher: TeacherSettings = field(default_factory=TeacherSettings)
     batch: BatchSettings = field(default_factory=BatchSettings)
     losses: LossSettings = field(default_factory=LossSettings)
     optimiser: OptimiserSettings = field(default_factory=OptimiserSettings)
@@ -136,6 +148,8 @@ class Settings:
                 self.losses.anchor and self.data.flip and not self.generator.mirror,
                 "losses.anchor cannot follow random flips: set generator.mirror or unset data.flip",
             ),
+            (self.losses.moments and not projected, "losses.moments needs the projected discriminator"),
+            (self.teacher.editor and self.generator.edits, "teacher.editor does not apply to editors"),
             (self.generator.mirror and not projected, "generator.mirror needs the projected discriminator"),
             (self.generator.mirror and not self.data.flip, "generator.mirror flips photos, which data.flip forbids"),
         ):

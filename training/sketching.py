@@ -6,11 +6,11 @@ Adversarial training from random weights spends most of a CPU's budget on learni
 import math
 
 import torch
+from crdcgan.training.descriptions import Descriptions
 from crdcgan.training.drawing import DrawingObjective
-from crdcgan.training.fitting import Descriptions
+from crdcgan.training.passes import fitting_steps
 from torch import nn
 from torch.nn import functional as F
-from tqdm import trange
 
 from crdcgan.models.compact import WIDTHS, CompactGenerators
 from crdcgan.models.layout import GRID, TOKEN_DIM
@@ -36,11 +36,9 @@ def sketch(objective: DrawingObjective, descriptions: Descriptions) -> None:
     probe = nn.Conv2d(WIDTHS[PROBED_SIDE] * config.width, TOKEN_DIM, PROBED_SIDE // GRID, PROBED_SIDE // GRID)
     trained = nn.ModuleList([generators, probe]).train()
     trained.to(precision.device).to(memory_format=torch.channels_last)
-    optimiser = torch.optim.Adam(trained.parameters(), betas=(0.9, 0.99), fused=True)
     probed = []
     with generators.blocks[str(PROBED_SIDE)].register_forward_hook(lambda *call: probed.append(probe(call[2]))):
-        for step in trange(steps, desc="Sketching", leave=False, disable=None):
-            optimiser.param_groups[0]["lr"] = fit.learning_rate * min((step + 1) / 30, 1, 2.6 - 2.5 * step / steps)
+        for step in fitting_steps(trained, fit.learning_rate, steps, "Sketching", steady=0.65):
             sizes, rows = (
                 (config.stages[:1], fit.batch)
                 if step < SMALLEST_ONLY_SHARE * steps
@@ -50,7 +48,7 @@ def sketch(objective: DrawingObjective, descriptions: Descriptions) -> None:
             with torch.no_grad():
                 text = model.text_encoder(batch.tokens)
             noise = torch.randn(rows, generators.noise_size)
-            noise[:, : config.noise_dim] = objective.anchored(noise[:, : config.noise_dim], batch.indices)
+            noise[:, : config.noise_dim] = objective.anchored(batch.indices)
             members = torch.randint(config.count, (rows,))
             with precision.autocast():
                 smallest, *larger = generators(
@@ -70,5 +68,3 @@ def sketch(objective: DrawingObjective, descriptions: Descriptions) -> None:
                     pictures.float(), F.interpolate(smallest.detach().float(), pictures.shape[-1], mode="bilinear")
                 )
             loss.backward()
-            optimiser.step()
-            optimiser.zero_grad()

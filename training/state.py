@@ -8,11 +8,13 @@ from typing import Any
 
 import tokenizers
 import torch
-from crdcgan.training.fitting import Layouts
+from crdcgan.training.layouts import Layouts
+from crdcgan.training.losses.moments import MomentMatcher
 from crdcgan.training.settings import Settings
 from torch import nn
 
 from crdcgan.files import written_aside
+from crdcgan.models.backbones import ProjectedBackbone
 from crdcgan.models.config import ModelConfig
 from crdcgan.models.critic import Critic
 from crdcgan.models.model import Model, build_generators
@@ -41,12 +43,15 @@ class TrainingState:
         self.settings, self.model, self.critic = settings, model, model.critic
         self.layouts, self.progress = layouts, progress
         self.average = copy.deepcopy(model.generators).requires_grad_(False)
+        sizes = ProjectedBackbone.SUMMARY_DIMS if settings.losses.moments else ()
+        self.moments = nn.ModuleList(map(MomentMatcher, sizes))
         self.networks = nn.ModuleDict(
             {
                 "text_encoder": model.text_encoder,
                 "generators": model.generators,
                 "critic": self.critic,
                 "average": self.average,
+                "moments": self.moments,
             }
         )
         self.networks.to(device).to(memory_format=torch.channels_last).eval()

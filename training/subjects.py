@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import torch
 from crdcgan.training.data.cache import PhotoCache
-from crdcgan.training.fitting import chunks, principal_axes
+from crdcgan.training.layouts import principal_axes
+from crdcgan.training.passes import chunks
 from crdcgan.training.precision import Precision
 from torch import Tensor
 from torch.nn import functional as F

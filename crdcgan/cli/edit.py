@@ -9,14 +9,14 @@ from crdcgan.cli.arguments import Commands, add_command, add_model_options
 def edit(args: Namespace) -> None:
     """Change a photo as a caption says, at the photo's own size."""
     from crdcgan.editing import TAGANPipeline
-    from crdcgan.results import save_as, save_new_png, writable_format
+    from crdcgan.results import save_as, save_new_pngs, writable_format
 
     if args.output:
         writable_format(args.output)
     editor = TAGANPipeline.from_pretrained(args.model, device=args.device)
     edits = editor(args.photo, args.prompt, args.k, seed=args.seed, strength=args.strength)
     if not args.output:
-        print(*(save_new_png(image, Path(), f"{args.photo.stem}-edited") for image in edits), sep="\n")
+        print(*save_new_pngs(edits, Path(), [f"{args.photo.stem}-edited"] * len(edits)), sep="\n")
         return
     numbered = [args.output.with_stem(f"{args.output.stem}-{index}") for index in edits.indices]
     if args.k > 1 and (taken := [path for path in numbered if path.exists()]):

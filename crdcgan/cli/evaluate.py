@@ -46,6 +46,7 @@ def add_commands(commands: Commands) -> None:
     option("--truncation", type=float, default=1.0)
     option("--candidates", type=int, help="let the discriminator choose among this many per caption")
     option("--precision", default="auto", choices=("auto", "bfloat16", "float32"), help="of the measuring networks")
+    option("--inception-2015", type=Path, metavar="FILE", help="torch-fidelity's weights, for FID by that network too")
     option("--json", type=Path, metavar="FILE", help="also write the report here")
     add_model_options(parser, "birds")
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from crdcgan.extras import require
-from crdcgan.models.layers import to_maps, to_rows
+from crdcgan.models.layers import halved, to_maps, to_rows
 from crdcgan.models.views import Jitter, view
 
 DINOV2 = "vit_small_patch14_dinov2.lvd142m"
@@ -39,6 +39,19 @@ def imagenet_input(pictures: Tensor, dtype: torch.dtype) -> Tensor:
     """Pictures in [-1, 1] as ImageNet networks expect them."""
     mean, std = IMAGENET_MEAN.to(pictures.device), IMAGENET_STD.to(pictures.device)
     return (pictures * (0.5 / std) + (0.5 - mean) / std).to(dtype, memory_format=torch.channels_last)
+
+
+class Pointwise(nn.Module):
+    """A frozen linear layer, times `scale`, as a 1x1 convolution: oneDNN runs that a sixth faster."""
+
+    def __init__(self, linear: nn.Linear, scale: Tensor | None = None) -> None:
+        super().__init__()
+        scale = torch.ones_like(linear.bias) if scale is None else scale
+        self.weight = nn.Parameter((linear.weight * scale[:, None])[..., None, None], requires_grad=False)
+        self.bias = nn.Parameter(linear.bias * scale, requires_grad=False)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return to_rows(F.conv2d(to_maps(rows, 1), self.weight, self.bias))
 
 
 class Description(NamedTuple):
@@ -75,25 +88,36 @@ class ProjectedBackbone(Backbone):
     TOKEN_DIM, COLOUR_DIM = 384, 12
     WHOLE_CHANNELS = (147, 384, 384, 384)  # 7x7 pixel patches, then the taps
     DETAIL_CHANNELS = (64, 128, 256, 512)
+    SUMMARY_DIMS = (384, 384, 256, 512)
     region_dim, pooled_dim = TOKEN_DIM + COLOUR_DIM, TOKEN_DIM
 
     def __init__(self, dtype: torch.dtype) -> None:
         super().__init__()
         self.dtype = dtype
-        self.vit = frozen(DINOV2, dtype, img_size=self.VIEW)
+        self.vit = frozen(DINOV2, torch.float32, img_size=self.VIEW)
         self.vit.blocks = self.vit.blocks[: self.TAPS[-1] + 1]
+        for block in self.vit.blocks:
+            block.attn.qkv, block.attn.proj = Pointwise(block.attn.qkv), Pointwise(block.attn.proj, block.ls1.gamma)
+            block.mlp.fc1, block.mlp.fc2 = Pointwise(block.mlp.fc1), Pointwise(block.mlp.fc2, block.ls2.gamma)
+            block.ls1 = block.ls2 = nn.Identity()
+        self.vit.to(dtype)
         self.resnet = frozen(RESNET18, dtype, features_only=True, out_indices=(1, 2, 3, 4))
+        # The last maps are tiny beside their weights, which oneDNN repacks on each call, faster from this layout.
+        self.resnet.layer4.to(memory_format=torch.contiguous_format)
+        self.resnet.layer4.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
 
     def see_whole(self, pictures: Tensor, jitter: Jitter) -> tuple[list[Tensor], Description]:
         whole = view(pictures, jitter.whole, jitter.tone, self.VIEW)
-        tokens = self.vit._pos_embed(self.vit.patch_embed(imagenet_input(whole, self.dtype)))
+        # As a matrix product, because the backward pass of a 14x14 convolution is slow.
+        embed, squares = self.vit.patch_embed.proj, F.pixel_unshuffle(imagenet_input(whole, self.dtype), 14)
+        tokens = self.vit._pos_embed(F.linear(to_rows(squares), embed.weight.flatten(1), embed.bias))
         taps = []
         for depth, block in enumerate(self.vit.blocks):
             tokens = block(tokens)
             if depth in self.TAPS:
                 taps.append(F.layer_norm(tokens, tokens.shape[-1:]).to(self.dtype))
-        pixels = F.avg_pool2d(2 * whole, 2)  # doubled to about unit variance, like the tokens
-        colours = F.pixel_unshuffle(F.avg_pool2d(2 * whole, 7), 2).to(self.dtype)
+        pixels = 2 * halved(whole)  # doubled to about unit variance, like the tokens
+        colours = F.pixel_unshuffle(2 * F.avg_pool2d(whole, 7), 2).to(self.dtype)
         patches = F.pixel_unshuffle(pixels, 7).to(self.dtype, memory_format=torch.channels_last)
         maps = [patches, *(to_maps(tap[:, 1:].contiguous(), self.GRID) for tap in taps)]
         return maps, Description(torch.cat([taps[-1][:, 1:], to_rows(colours)], -1), taps[-1][:, 0])
@@ -101,6 +125,18 @@ class ProjectedBackbone(Backbone):
     def see_detail(self, pictures: Tensor, jitter: Jitter) -> list[Tensor]:
         detail = view(pictures, jitter.detail, jitter.tone, pictures.shape[-1] // 2)
         return list(self.resnet(imagenet_input(detail, self.dtype)))
+
+    @staticmethod
+    def pixels(sight: Sight) -> Tensor:
+        """The view of the whole picture, at half its size."""
+        return F.pixel_shuffle(sight.maps[0].float(), 7) / 2
+
+    @staticmethod
+    def summaries(sight: Sight) -> list[Tensor]:
+        """Features of the picture as a whole, of SUMMARY_DIMS each."""
+        assert sight.description
+        means = (x.float().mean((2, 3)) for x in (sight.maps[2], *sight.maps[-2:]))
+        return [F.rms_norm(x, x.shape[1:], eps=1e-6) for x in (sight.description.pooled.float(), *means)]
 
     def describe(self, pictures: Tensor) -> Description:
         return self.see_whole(pictures.float(), Jitter.none(len(pictures), pictures.device))[1]

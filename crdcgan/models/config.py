@@ -30,6 +30,7 @@ class GeneratorConfig:
     residual_blocks: int = bounded(2, 0, 8)
     # Learn subjects facing one way and mirror half the pictures: half as much to learn, and no head at both ends.
     mirror: bool = False
+    poses: int = bounded(0, 0, 65_536)  # layouts of photos to draw from; a set with fewer photos gets none
 
     def __post_init__(self) -> None:
         if self.architecture != "compact" and self.count * self.width > MAX_INDEPENDENT_WIDTH:

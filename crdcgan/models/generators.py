@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from crdcgan.models.config import GeneratorConfig
+from crdcgan.models.poses import Poses
 from crdcgan.models.text import Text
 
 
@@ -16,13 +18,14 @@ class Drawing(NamedTuple):
 
 
 class Generators(nn.Module):
-    """All randomness arrives in `noise`: (batch, noise_size), standard normal, the latent vector first."""
+    """All randomness arrives in `noise`: (batch, noise_size), the latent vector first, as `poses` gives it."""
 
     noise_size: int
 
     def __init__(self, config: GeneratorConfig) -> None:
         super().__init__()
         self.config = config
+        self.poses = Poses(torch.zeros(config.poses, config.noise_dim) if config.poses else None)
 
     def forward(self, noise: Tensor, generator: Tensor, text: Text, sizes: Sequence[int]) -> Drawing:
         """Draw row b with generator `generator[b]`, at each of the ascending `sizes`."""

@@ -34,6 +34,11 @@ class Residual(nn.Sequential):
         return x + super().forward(x)
 
 
+def halved(pictures: Tensor) -> Tensor:
+    """Means of 2x2 pixels, several times faster than avg_pool2d on three channels."""
+    return F.interpolate(pictures, scale_factor=0.5, mode="bilinear")
+
+
 def to_rows(maps: Tensor) -> Tensor:
     """(batch, channels, height, width) to (batch, positions, channels); free for channels-last maps."""
     return maps.permute(0, 2, 3, 1).flatten(1, 2)

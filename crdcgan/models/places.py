@@ -27,3 +27,8 @@ class Places(nn.Module):
         """(photos, positions) logits: where row i's word points within row i's subject."""
         scores = self.describe(to_rows(parts).float()) @ self.words(words)[..., None]
         return scores[..., 0].float() + 3 * (mask.flatten(1) + 1e-3).log()
+
+
+def region_of(logits: Tensor) -> Tensor:
+    """How much each position belongs to the part that `Places` points to, from 0 to 1."""
+    return (1.5 * (logits - logits.amax(1, keepdim=True)) + 3.5).sigmoid()

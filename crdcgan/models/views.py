@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from crdcgan.models.layers import halved
+
 
 class Jitter(NamedTuple):
     """One row per picture. Pictures that are compared with each other get the same row."""
@@ -38,7 +40,7 @@ class Jitter(NamedTuple):
 def view(pictures: Tensor, window: Tensor, tone: Tensor, size: int) -> Tensor:
     """Each picture's `window`, resampled to `size` px and toned."""
     if pictures.shape[-1] > 2 * size:
-        pictures = F.avg_pool2d(pictures, 2)
+        pictures = halved(pictures)
     steps = (2 * torch.arange(size, device=pictures.device) + 1) / size - 1
     grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1)
     grid = grid * window[:, None, None, :1] + window[:, None, None, 1:]

@@ -7,8 +7,11 @@ from crdcgan.training.data.readers import read_folder
 from crdcgan.training.data.records import Listing, Record
 from crdcgan.training.data.sheets import SHEET
 from crdcgan.training.data.tree import Tree
+from crdcgan.training.evaluation.comparison import Comparison
 from crdcgan.training.evaluation.edits import measure_edits
-from crdcgan.training.evaluation.pictures import Evaluation
+from crdcgan.training.evaluation.models import measure_model
+from crdcgan.training.evaluation.networks import Inception2015
+from crdcgan.training.evaluation.pictures import measure_folder
 from crdcgan.training.evaluation.report import Report
 from crdcgan.training.evaluation.sets import PhotoSet
 from crdcgan.training.memory import keep_freed_memory
@@ -46,6 +49,7 @@ def evaluate(args: Namespace) -> Report:
     keep_freed_memory()
     precision = Precision.choose(checked_device(args.device) if args.device else best_device(), args.precision)
     stored = None if args.pictures else StoredModel(locate(args.model))
+    older = Inception2015(args.inception_2015, precision.device) if args.inception_2015 else None
     most = args.photos or (QUICK_PHOTOS if args.quick else None)
     test = PhotoSet.of(read_folder(args.data, args.split), most)
     if len(test) < 2:
@@ -58,7 +62,7 @@ def evaluate(args: Namespace) -> Report:
         report.settings, report.results = "strength 1", measure_edits(editor, test, args.seed)
         return report
     samples, lpips_sets = args.samples or (most if args.quick else None), QUICK_LPIPS_SETS if args.quick else LPIPS_SETS
-    evaluation = Evaluation(test, _other_split(args.data, test, most), precision, args.seed, lpips_sets)
+    against = Comparison(test, _other_split(args.data, test, most), precision, args.seed, lpips_sets, older)
     if stored:
         pipe = CRDCGANPipeline.from_pretrained(
             args.model, device=precision.device, with_discriminator=stored.has_discriminator
@@ -66,9 +70,9 @@ def evaluate(args: Namespace) -> Report:
         report.settings += f", truncation {args.truncation:g}" + (
             f", {args.candidates} candidates" if args.candidates else ""
         )
-        report.results = evaluation.of_model(pipe, samples, truncation=args.truncation, candidates=args.candidates)
+        report.results = measure_model(against, pipe, samples, truncation=args.truncation, candidates=args.candidates)
     else:
         if len(pictures := PhotoSet.of(_any_pictures(args.pictures), samples)) < 2:
             raise ValueError(f"Evaluation needs at least 2 pictures, and {args.pictures} has {len(pictures)}.")
-        report.results = evaluation.of_folder(pictures)
+        report.results = measure_folder(against, pictures)
     return report

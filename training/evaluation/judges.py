@@ -8,6 +8,7 @@ from crdcgan.training.data.batches import tokenise
 from crdcgan.training.data.captions import CaptionMixer
 from crdcgan.training.data.records import Record, label_groups
 from crdcgan.training.losses.matching import retrieval_loss, sentence_scores
+from crdcgan.training.passes import fitting_steps
 from crdcgan.training.settings import MatcherSettings
 from crdcgan.training.vocabulary import fit_tokenizer, pretrained_vectors
 from torch import Tensor, nn
@@ -45,16 +46,12 @@ class CaptionJudge:
         self.text_encoder.embedding.weight.data.copy_(vectors)
         self.head = nn.Sequential(nn.BatchNorm1d(features.shape[1]), nn.Dropout(0.3), nn.Linear(features.shape[1], 256))
         trained, random, groups = nn.ModuleList([self.text_encoder, self.head]), Random(0), label_groups(records)
-        optimiser = torch.optim.AdamW(trained.parameters(), weight_decay=0.1, fused=True)
         size = min(JUDGE_BATCH, len(records))
         steps = min(JUDGE_STEPS, JUDGE_EPOCHS * len(records) // size)
-        for step in range(steps):
-            optimiser.param_groups[0]["lr"] = 2e-3 * (1 - step / steps)
+        for _ in fitting_steps(trained, 2e-3, steps, "Fitting the judge", decay=0.1, steady=0):
             rows = random.sample(range(len(records)), size)
             sentences = self.sentences([random.choice(records[row].captions) for row in rows])
             retrieval_loss(sentence_scores(self.head(features[rows]), sentences), torch.tensor(groups)[rows]).backward()
-            optimiser.step()
-            optimiser.zero_grad()
         trained.eval().requires_grad_(False)
 
     def sentences(self, captions: Sequence[str]) -> Tensor:

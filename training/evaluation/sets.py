@@ -8,7 +8,7 @@ import torch
 from crdcgan.training.data.cache import PhotoCache, digest
 from crdcgan.training.data.records import Listing, label_groups
 from crdcgan.training.evaluation.networks import FeatureNetwork
-from crdcgan.training.fitting import chunks
+from crdcgan.training.passes import chunks, spaced
 from PIL import Image
 from torch import Tensor
 
@@ -51,8 +51,3 @@ class PhotoSet:
             with written_aside(path) as aside:
                 safetensors.torch.save_file({"features": self.mapped(network, f"Real photos, {network.name}")}, aside)
         return safetensors.torch.load_file(path)["features"]
-
-
-def spaced(count: int, most: int | None) -> list[int]:
-    kept = min(count, most or count)
-    return [position * count // kept for position in range(kept)]

@@ -6,6 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from crdcgan.models.layers import halved
+
+COLOUR_TOLERANCE, SHADING_TOLERANCE = 0.08, 0.25  # distances in RGB, for a region's mean and for one place in it
+
 
 def kl_loss(mean: Tensor, log_variance: Tensor) -> Tensor:
     """Conditioning augmentation's divergence from a standard normal, per dimension."""
@@ -28,7 +32,7 @@ def stage_agreement_loss(stages: list[Tensor]) -> Tensor:
     """Smaller stages copy the largest, the only one that the projected discriminator sees."""
     target, loss = stages[-1].detach(), torch.zeros((), device=stages[0].device)
     for pictures in reversed(stages[:-1]):
-        target = F.avg_pool2d(target, 2)
+        target = halved(target)
         loss = loss + (pictures - target).abs().mean()
     return loss
 
@@ -39,5 +43,18 @@ def anchor_loss(drawn: list[Tensor], photographed: list[Tensor]) -> Tensor:
 
 
 def anchor_colour_loss(drawn: Tensor, photographed: Tensor) -> Tensor:
-    """It should also have the photo's colours. Compared at 32 px, because finer detail is the picture's own."""
-    return F.avg_pool2d(drawn - photographed, drawn.shape[-1] // 32).abs().mean()
+    """It should also have the photo's colours. Compared at 28 px, because finer detail is the picture's own."""
+    return F.adaptive_avg_pool2d(drawn - photographed, 28).abs().mean()
+
+
+def shares(regions: Tensor) -> Tensor:
+    """Each map as weights that sum to about 1, or to 0 if it is empty."""
+    return regions / (regions.sum((2, 3), keepdim=True) + 1)
+
+
+def region_colour_loss(cells: Tensor, regions: Tensor, colours: Tensor) -> Tensor:
+    """Each picture's region should have its RGB colour: closely on average, and loosely at each place."""
+    weights, errors = shares(regions), cells - colours[..., None, None]
+    on_average = ((weights * errors).sum((2, 3)).square().sum(1) + 1e-8).sqrt()
+    at_places = F.relu((errors.square().sum(1, keepdim=True) + 1e-8).sqrt() - SHADING_TOLERANCE)
+    return (F.relu(on_average - COLOUR_TOLERANCE) + (weights * at_places).sum((1, 2, 3))).mean()
