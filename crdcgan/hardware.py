@@ -4,6 +4,7 @@ import os
 
 import torch
 
+REUSED_BYTES = 31 << 20  # just under the most that glibc ever takes from its heap
 _ISAS_WITHOUT_BFLOAT16 = {"SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX2_VNNI_2", "AVX512_CORE", "AVX512_CORE_VNNI"}
 
 
@@ -22,14 +23,18 @@ def best_dtype(device: torch.device) -> torch.dtype:
 
 def spare_page_faults() -> None:
     """Once glibc has freed a block this large, it reuses freed maps up to that size instead of mapping them anew."""
-    torch.empty(31 << 20, dtype=torch.uint8)
+    torch.empty(REUSED_BYTES, dtype=torch.uint8)
 
 
 def checked_device(name: str | torch.device) -> torch.device:
     try:
-        return torch.empty(0, device=name).device
+        probe = torch.zeros(1, device=name)
+        probe.cpu()  # "meta" holds no values
+        return probe.device
     except (RuntimeError, AssertionError, ImportError) as error:  # torch raises each of these for a missing device
-        raise ValueError(f'Cannot use the device "{name}": {str(error).splitlines()[0][:200]}') from None
+        raise ValueError(
+            f"Cannot use the device {str(name)!r}: {str(error).splitlines()[0].split('. ')[0][:200]}"
+        ) from None
 
 
 def checked_dtype(name: str | torch.dtype) -> torch.dtype:

@@ -11,12 +11,13 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
+from crdcgan.hardware import REUSED_BYTES
 from crdcgan.models.generators import Drawing, Generators
 from crdcgan.models.poses import Poses
 from crdcgan.models.text import Text
 from crdcgan.seeds import picture_noise
 
-CPU_BATCH, ACCELERATOR_BATCH = 8, 64
+CPU_BATCH, ACCELERATOR_BATCH = 16, 64
 TOKEN_STEP = 16
 
 
@@ -67,7 +68,8 @@ class Renderer:
 
     def _batches(self, jobs: Iterable[Job]) -> Iterator[dict[int, Job]]:
         """Jobs by position, grouped by padded length: padding that depended on the others would change rounding."""
-        limit = CPU_BATCH if self.device.type == "cpu" else ACCELERATOR_BATCH
+        fitting = REUSED_BYTES // (self.generators.largest_map * self.dtype.itemsize)
+        limit = min(max(fitting, 1), CPU_BATCH) if self.device.type == "cpu" else ACCELERATOR_BATCH
         waiting: defaultdict[int, dict[int, Job]] = defaultdict(dict)
         for position, job in enumerate(jobs):
             waiting[job.padded_length][position] = job

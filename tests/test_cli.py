@@ -1,11 +1,18 @@
 import json
+import resource
+import shutil
+import signal
+import struct
 import subprocess
 import sys
+import time
+import zlib
 
 import pytest
 from crdcgan.training.data.readers import read_folder
 from PIL import Image
 from test_pipeline import RED, same
+from test_weights import FORMAT_1
 
 from crdcgan import extras
 from crdcgan.cli import main
@@ -55,6 +62,9 @@ def test_a_prompt_file_streams_to_a_folder_that_the_trainer_reads(pipe, tmp_path
         (["generate", RED, "-k", "0"], "k must"),
         (["generate", RED, "--model", "bird"], 'Did you mean "birds"'),
         (["generate", RED, "--device", "cuda:99"], "cuda:99"),
+        (["generate", RED, "--device", "meta"], "meta"),
+        (["evaluate", "--data", ".", "--json", "."], "report"),
+        (["train", "--data", ".", "--out", "run", "--set", "text.feature_dim=5"], "must be even"),
         (["generate", RED, "-o", "prompts.txt"], "prompts.txt"),
         (["generate", "--prompts", "missing.txt"], "missing.txt"),
         (["generate", "--prompts", "prompts.txt"], "line 3"),
@@ -73,6 +83,50 @@ def test_a_mistake_gives_one_line_and_writes_nothing(tmp_path, monkeypatch, caps
     assert main(arguments) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line and len(list(tmp_path.iterdir())) == 1
+
+
+def test_ctrl_c_leaves_only_whole_pictures(tmp_path):
+    (tmp_path / "prompts.txt").write_text(f"{RED}\n" * 5000)
+    out = tmp_path / "out"
+    arguments = [sys.executable, "-m", "crdcgan", "generate", "--prompts", tmp_path / "prompts.txt", "-o", out]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and len(list(out.glob("*.png"))) < 70:  # amid the second lot of files
+            time.sleep(0.002)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate()[1] == "interrupted\n" and process.returncode == 130
+    listed = {json.loads(line)["file_name"] for line in (out / "metadata.jsonl").read_text().splitlines()}
+    assert listed <= (written := {path.name for path in out.iterdir()} - {"metadata.jsonl"})
+    for name in written:
+        with Image.open(out / name) as picture:
+            assert name.endswith(".png") and len(picture.tobytes()) == 3 * 256 * 256
+
+
+def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(tmp_path):
+    Image.new("L", (8, 8)).save(bomb := tmp_path / "bomb.png")
+    header = b"IHDR" + struct.pack(">II", 60_000, 60_000) + (data := bomb.read_bytes())[24:29]
+    bomb.write_bytes(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
+    config = shutil.copytree(FORMAT_1 / "model", tmp_path / "wide") / "config.json"
+    config.write_text(config.read_text().replace('"width": 2,', '"width": 2000000,'))
+    with (tmp_path / "endless.txt").open("wb") as file:
+        file.write(b"red " * 3_000_000)
+        file.truncate(8 << 30)  # sparse: one line of 8 GB
+    cases = {
+        "k must be": ["generate", RED, "-k", "100000000"],
+        "limit is 10,000": ["generate", "red " * 5000],
+        "size must be": ["generate", RED, "--size", "100000"],
+        "generator.width must be": ["generate", RED, "--model", "wide"],
+        "line 1: past the limit": ["generate", "--prompts", "endless.txt"],
+        "exceeds limit": ["edit", "bomb.png", RED],
+    }
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    code = f"from crdcgan.cli import main\nassert all(map(main, {list(cases.values())}))"
+    run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, preexec_fn=cap, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert all(cause in line for cause, line in zip(cases, run.stderr.splitlines(), strict=True))
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch, capsys):

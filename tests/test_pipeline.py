@@ -101,7 +101,11 @@ def test_the_fast_form_agrees_with_the_plain_one(pipe, architecture, dtype, mean
     for index, picture in enumerate(fast):
         noise, heads = picture_noise(5, index, model.generators.noise_size)
         member = torch.tensor([index % model.config.generator.count])
-        plain = model.generators(torch.from_numpy(noise)[None], member, text, [256]).pictures[0][0] / 2 + 0.5
+        plain = (
+            model.generators(model.generators.poses(torch.from_numpy(noise)[None]), member, text, [256]).pictures[0][0]
+            / 2
+            + 0.5
+        )
         plain = plain.flip(2) if heads and model.config.generator.mirror else plain
         assert (plain.clamp(0, 1) - picture).abs().mean() < mean_error
 

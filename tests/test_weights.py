@@ -7,10 +7,16 @@ import sys
 import pytest
 import torch
 from conftest import ROOT
+from hypothesis import given
+from hypothesis import strategies as st
 
 from crdcgan import CRDCGANPipeline, TAGANPipeline
 from crdcgan.cli import main
+from crdcgan.models.config import GeneratorConfig, ModelConfig, TextConfig, TrainingRun
+from crdcgan.models.model import Model, build_generators
+from crdcgan.models.text import TextEncoder
 from crdcgan.seeds import picture_noise
+from crdcgan.tokenizer import Tokenizer
 from crdcgan.weights.folder import sha256
 from crdcgan.weights.manifest import PACKAGE, named_models
 
@@ -47,6 +53,31 @@ def test_the_bundle_stays_small():
 def test_saving_writes_the_stored_tensors_and_carries_the_discriminator(pipe, tmp_path):
     pipe.save_pretrained(tmp_path)
     assert pipe.model.critic is None and contents(tmp_path) == contents(BIRDS)
+
+
+@given(
+    st.builds(
+        GeneratorConfig,
+        architecture=st.sampled_from(["compact", "attngan", "stackgan++"]),
+        count=st.integers(1, 3),
+        size=st.sampled_from([64, 128]),
+        width=st.integers(2, 3),
+        noise_dim=st.integers(2, 9),
+        mirror=st.booleans(),
+        poses=st.integers(0, 3),
+    ),
+    st.sampled_from(["lstm", "gru"]),
+    st.text(),
+)
+def test_any_model_loads_as_it_was_saved(tmp_path_factory, shape, cell, note):
+    config = ModelConfig(TextConfig(3, 4, 4, cell), shape, storage="float32", runs=(TrainingRun(data=note),))
+    tokenizer = Tokenizer.from_vocabulary(["[PAD]", "[UNK]", "red"])
+    saved = CRDCGANPipeline(
+        Model(config, tokenizer, TextEncoder(config.text), build_generators(config)), "cpu", "float32"
+    )
+    saved.save_pretrained(folder := tmp_path_factory.mktemp("model"))
+    loaded = CRDCGANPipeline.from_pretrained(folder, device="cpu", dtype="float32")
+    assert loaded.config == config and loaded("red", 1, seed=0)[0].tobytes() == saved("red", 1, seed=0)[0].tobytes()
 
 
 def test_a_failed_save_leaves_the_old_folder_whole(pipe, folder, monkeypatch):

@@ -83,6 +83,7 @@ class CompactGenerators(Generators):
             self.finish = nn.Sequential(ConvNorm(channels[64], channels[128], up=True), nn.LeakyReLU(LEAK, True))
         self.heads = nn.ModuleDict({str(size): PictureHead(channels[size // 2]) for size in config.stages})
         self.noise_parts = [config.noise_dim, *(side * side for side in GRAIN_SIDES)]
+        self.largest_map = max(side * side * count for side, count in channels.items())
         self.noise_size = sum(self.noise_parts)
 
     def forward(self, noise: Tensor, generator: Tensor, text: Text, sizes: Sequence[int]) -> Drawing:

@@ -18,6 +18,10 @@ class TextConfig:
     cell: Literal["lstm", "gru"] = "lstm"
     max_tokens: int = bounded(48, 1, 256)
 
+    def __post_init__(self) -> None:
+        if self.cell == "lstm" and self.feature_dim % 2:
+            raise ValueError("text.feature_dim must be even: each direction of the LSTM gives half.")
+
 
 @dataclass(frozen=True)
 class GeneratorConfig:

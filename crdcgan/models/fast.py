@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from crdcgan.models.generators import Generators
-from crdcgan.models.layers import ConvNorm, subpixel_kernel
+from crdcgan.models.layers import ConvNorm, Gated, subpixel_kernel
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -18,17 +18,32 @@ Network = TypeVar("Network", bound=nn.Module)
 class FoldedConv(nn.Module):
     """Upsampling, convolution and batch norm as one convolution."""
 
-    def __init__(self, layer: ConvNorm) -> None:
+    def __init__(self, layer: ConvNorm, outputs: slice = slice(None)) -> None:
         super().__init__()
         conv = nn.utils.fuse_conv_bn_eval(layer.conv, layer.norm)
         self.up, self.stride = layer.up, conv.stride
-        self.weight = nn.Parameter(subpixel_kernel(conv.weight) if layer.up else conv.weight)
-        self.bias = conv.bias
+        assert conv.bias is not None
+        self.weight = nn.Parameter(subpixel_kernel(conv.weight[outputs]) if layer.up else conv.weight[outputs])
+        self.bias = nn.Parameter(conv.bias[outputs])
 
     def forward(self, x: Tensor) -> Tensor:
         if self.up:
             return F.conv_transpose2d(x, self.weight, self.bias, stride=2, padding=1)
         return F.conv2d(x, self.weight, self.bias, self.stride, padding=1)
+
+
+class FoldedGate(nn.Module):
+    """The GLU's halves as two convolutions: the sigmoid is six times faster on a map of its own than on half of one."""
+
+    def __init__(self, gated: Gated) -> None:
+        super().__init__()
+        (layer,) = gated
+        assert isinstance(layer, ConvNorm)
+        half = layer.conv.out_channels // 2
+        self.value, self.gate = FoldedConv(layer, slice(half)), FoldedConv(layer, slice(half, None))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.value(x).mul_(self.gate(x).sigmoid_())
 
 
 class Steady(nn.Module):
@@ -54,6 +69,7 @@ def _replace(network: nn.Module, kind: type | UnionType, replacement: Callable[[
 
 def folded(network: Network) -> Network:
     fast = copy.deepcopy(network).eval()
+    _replace(fast, Gated, FoldedGate)
     _replace(fast, ConvNorm, FoldedConv)
     return fast.requires_grad_(False)
 

@@ -29,6 +29,16 @@ class ConvNorm(nn.Module):
         return self.norm(self.conv(F.interpolate(x, scale_factor=2) if self.up else x))
 
 
+class Gated(nn.Sequential):
+    """A `ConvNorm` and a GLU, whose gradient stays channels-last: `nn.GLU(1)`'s does not, which slows batch norm."""
+
+    def __init__(self, inputs: int, outputs: int, *, up: bool = False) -> None:
+        super().__init__(ConvNorm(inputs, 2 * outputs, up=up))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.glu(super().forward(x).permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
 class Residual(nn.Sequential):
     def forward(self, x: Tensor) -> Tensor:
         return x + super().forward(x)

@@ -4,24 +4,12 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from crdcgan.models.attention import WordContext
 from crdcgan.models.config import GeneratorConfig
 from crdcgan.models.generators import Drawing, Generators
-from crdcgan.models.layers import ConvNorm, Residual
+from crdcgan.models.layers import ConvNorm, Gated, Residual
 from crdcgan.models.text import Text
-
-
-class ChannelGate(nn.Module):
-    """A GLU whose gradient stays channels-last. That of `nn.GLU(1)` does not, which slows batch norm badly."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return F.glu(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-
-
-def _gated(inputs: int, outputs: int, *, up: bool = False) -> nn.Sequential:
-    return nn.Sequential(ConvNorm(inputs, 2 * outputs, up=up), ChannelGate())
 
 
 class LaterStage(nn.Module):
@@ -30,12 +18,12 @@ class LaterStage(nn.Module):
     def __init__(self, config: GeneratorConfig, channels: int, text_dim: int) -> None:
         super().__init__()
         self.words = WordContext(channels, text_dim) if config.architecture == "attngan" else None
-        self.join = nn.Identity() if self.words else _gated(channels + config.condition_dim, channels)
+        self.join = nn.Identity() if self.words else Gated(channels + config.condition_dim, channels)
         inner, self.outputs = (2 * channels, channels) if self.words else (channels, channels // 2)
         self.residual = nn.Sequential(
-            *(Residual(_gated(inner, inner), ConvNorm(inner, inner)) for _ in range(config.residual_blocks))
+            *(Residual(Gated(inner, inner), ConvNorm(inner, inner)) for _ in range(config.residual_blocks))
         )
-        self.up = _gated(inner, self.outputs, up=True)
+        self.up = Gated(inner, self.outputs, up=True)
 
     def forward(self, x: Tensor, condition: Tensor, text: Text) -> tuple[Tensor, Tensor | None]:
         if self.words:
@@ -58,7 +46,7 @@ class StackedGenerator(nn.Module):
             nn.GLU(1),
             nn.Unflatten(1, (16 * width, 4, 4)),
         )
-        self.first = nn.Sequential(*(_gated(2 * units * width, units * width, up=True) for units in (8, 4, 2, 1)))
+        self.first = nn.Sequential(*(Gated(2 * units * width, units * width, up=True) for units in (8, 4, 2, 1)))
         self.later = nn.ModuleList()
         channels = [width]
         for _ in config.stages[1:]:
@@ -84,6 +72,7 @@ class StackedGenerators(Generators):
     def __init__(self, config: GeneratorConfig, text_dim: int) -> None:
         super().__init__(config)
         self.members = nn.ModuleList(StackedGenerator(config, text_dim) for _ in range(config.count))
+        self.largest_map = 2 * config.width * config.size**2
         self.noise_size = config.noise_dim + config.condition_dim
 
     def forward(self, noise: Tensor, generator: Tensor, text: Text, sizes: Sequence[int]) -> Drawing:

@@ -37,7 +37,7 @@ _TEXT_NAMES = {r"^encoder": "embedding", r"^rnn\.(.*)_reverse": r"leftward.\1", 
 
 def _tensors(path: Path, names: dict[str, str], needed: list[str], kind: str) -> dict[str, Tensor]:
     try:
-        stored = torch.load(path, map_location="cpu", weights_only=True, encoding="latin1")
+        stored = torch.load(path, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError):
         raise ModelError(f"{path} is damaged, or holds more than tensors and so is not opened.") from None
     tensors = {}

@@ -44,8 +44,8 @@ def _other_split(folder: Path, test: PhotoSet, most: int | None) -> PhotoSet | N
 
 
 def evaluate(args: Namespace) -> Report:
-    if args.json and not args.json.absolute().parent.is_dir():
-        raise ValueError(f"{args.json.parent} is not a folder, so the report could not be written.")
+    if args.json and (args.json.is_dir() or not args.json.absolute().parent.is_dir()):
+        raise ValueError(f"Cannot write the report to {args.json}. Name a file in a folder that exists.")
     keep_freed_memory()
     precision = Precision.choose(checked_device(args.device) if args.device else best_device(), args.precision)
     stored = None if args.pictures else StoredModel(locate(args.model))

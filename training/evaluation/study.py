@@ -54,7 +54,11 @@ def build_study(models: Sequence[str], data: Path, folder: Path, captions: int, 
 
 def score_votes(folder: Path, files: Sequence[Path]) -> dict[str, float]:
     """Eq. 12: for each model, the mean over voters and captions of (pictures chosen / 5) x similarity."""
-    key, terms = json.loads(read_text(folder / KEY)), defaultdict(list)
+    terms = defaultdict(list)
+    try:
+        key = json.loads(read_text(folder / KEY))
+    except (FileNotFoundError, json.JSONDecodeError):
+        raise ValueError(f"{folder} holds no readable {KEY}. Name the folder that `crdcgan study` made.") from None
     for path in dict.fromkeys(path.resolve() for path in files):
         try:
             ballot = json.loads(read_text(path))
