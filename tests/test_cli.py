@@ -95,7 +95,8 @@ def test_ctrl_c_leaves_only_whole_pictures(tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.communicate()[1] == "interrupted\n" and process.returncode == 130
     listed = {json.loads(line)["file_name"] for line in (out / "metadata.jsonl").read_text().splitlines()}
-    assert listed <= (written := {path.name for path in out.iterdir()} - {"metadata.jsonl"})
+    written = {path.name for path in out.iterdir()} - {"metadata.jsonl"}
+    assert listed <= written
     for name in written:
         with Image.open(out / name) as picture:
             assert name.endswith(".png") and len(picture.tobytes()) == 3 * 256 * 256

@@ -45,7 +45,7 @@ class DrawingObjective(Objective):
     """Pictures are ordered by caption: row `caption * pictures + slot`. Slot 0 is the anchored one."""
 
     def generate(self, generators: nn.Module, batch: Batch, extras: Sequence[str] = ()) -> tuple[Drawing, Text, Tensor]:
-        """The pictures, then one per extra prompt; the text of every photo's caption; and the captions' latents."""
+        """The captions' pictures, then the extra prompts'; the text of all captions, then theirs; and the latents."""
         sizes, config, device = self.settings.batch, self.model.config.generator, self.precision.device
         rows = [
             *batch.tokens,
@@ -53,7 +53,6 @@ class DrawingObjective(Objective):
         ]
         with torch.no_grad():
             text = self.model.text_encoder(pad_sequence(rows, batch_first=True))
-        text, extra_text = text.rows(slice(sizes.photos)), text.rows(slice(sizes.photos, None))
         assert isinstance(generators, Generators)
         noise = generators.poses(torch.randn(sizes.captions * sizes.pictures + len(extras), generators.noise_size))
         latents = noise[: len(noise) - len(extras), : config.noise_dim].unflatten(0, (sizes.captions, -1))
@@ -65,7 +64,7 @@ class DrawingObjective(Objective):
             drawn = drawn._replace(sentence=drawn.sentence.lerp(drawn.sentence.roll(sizes.pictures, 0), blend))
         members = self._members()
         members = torch.cat([members, members[torch.randint(len(members), (len(extras),))]])
-        drawn = Text(*map(torch.cat, zip(drawn, extra_text, strict=True)))
+        drawn = Text(*map(torch.cat, zip(drawn, text.rows(slice(sizes.photos, None)), strict=True)))
         with self.precision.autocast():
             drawing = generators(noise.to(device), members.to(device), drawn, config.stages)
         return drawing, text, latents.to(device)
@@ -104,38 +103,45 @@ class DrawingObjective(Objective):
         return ((first + spread * torch.arange(sizes.pictures)) % config.count).expand(sizes.captions, -1).flatten()
 
     def losses(self, batch: Batch) -> tuple[Terms, Terms]:
-        config, owners = self.model.config.generator, self._owners()
+        config, owners, device = self.model.config.generator, self._owners(), self.precision.device
         exercises = self.teacher.exercises() if self.teacher else []
         drawing, text, latents = self.generate(self.model.generators, batch, [own.prompt for own in exercises])
-        if exercises:
-            stages, extras = zip(*(x.split([len(owners), len(exercises)]) for x in drawing.pictures), strict=True)
-            answers = Drawing(list(extras), None if drawing.attention is None else drawing.attention[len(owners) :])
-            drawing = drawing._replace(pictures=list(stages))
         photos = self.photos(batch)
-        jitter = Jitter.random(len(photos), config.size, self.precision.device)
-        real = self.backbone(self.backbone.stages_of(photos, config.stages), jitter)
-        fake = self.backbone(drawing.pictures, jitter.rows(owners))
+        # The exercises' rows follow the photos' in `text` and `jitter`, and the captions' pictures in `drawing`.
+        sources = torch.cat([owners, len(photos) + torch.arange(len(exercises), device=device)])
+        jitter, photographed = Jitter.random(len(text.mask), config.size, device), slice(len(photos))
+        real = self.backbone(self.backbone.stages_of(photos, config.stages), jitter.rows(photographed))
+        fake = self.backbone(drawing.pictures, jitter.rows(sources))
         with self.precision.autocast():
-            generator_terms, discriminator_terms = self._adversarial(real, fake, text.sentence, batch.groups)
-            generator_terms |= self._guidance(batch, drawing, text, latents, photos, real, fake)
+            generator_terms, discriminator_terms = self._adversarial(
+                real, fake, text.sentence[photographed], text.sentence[sources], batch.groups
+            )
         if self.teacher:
+            answers = drawing.rows(slice(len(owners), None))
             generator_terms |= self.teacher.losses(answers, exercises, self.model.tokenizer)
+            drawing, fake = drawing.rows(slice(len(owners))), fake.rows(slice(len(owners)))
+        with self.precision.autocast():
+            generator_terms |= self._guidance(batch, drawing, text, latents, photos, real, fake)
         if self.moments:
             pairs = zip(self.moments, *map(ProjectedBackbone.summaries, (real, fake)), strict=True)
             generator_terms["moments"] = torch.stack([matcher(*pair) for matcher, *pair in pairs]).mean()
         return generator_terms, discriminator_terms
 
-    def _adversarial(self, real: Sight, fake: Sight, sentences: Tensor, groups: Tensor) -> tuple[Terms, Terms]:
+    def _adversarial(
+        self, real: Sight, fake: Sight, sentences: Tensor, fake_sentences: Tensor, groups: Tensor
+    ) -> tuple[Terms, Terms]:
         """Eqs. 3-7, from one pass of the discriminator for both players."""
-        weights, discriminator = self.settings.losses, self.critic.discriminator
+        weights, discriminator, count = self.settings.losses, self.critic.discriminator, len(self._owners())
         real_hidden, fake_hidden = discriminator(real.maps), discriminator(fake.maps)
         on_real = discriminator.conditional_logits(real_hidden, sentences)
-        on_fake = discriminator.conditional_logits(fake_hidden, sentences[self._owners()])
+        on_drawn = discriminator.conditional_logits(fake_hidden, fake_sentences)
+        on_fake = [logits[:count] for logits in on_drawn]
         on_other = discriminator.conditional_logits(real_hidden, sentences.roll(1, 0))
         # A caption of the same class may well be true of the photo, so it is no negative.
         differs = groups != groups.roll(1, 0)
         mismatched = [logits[differs] if differs.any() else None for logits in on_other]
-        plain_real, plain_fake = discriminator.plain_logits(real_hidden), discriminator.plain_logits(fake_hidden)
+        plain_real = discriminator.plain_logits(real_hidden)
+        plain_fake = [logits[:count] for logits in discriminator.plain_logits(fake_hidden)]
 
         def over_heads(loss: Callable[..., Tensor], *logits: list) -> Tensor:
             terms = torch.stack([loss(*head) for head in zip(*logits, strict=True)])
@@ -150,6 +156,8 @@ class DrawingObjective(Objective):
                 mismatched + [None] * len(plain_real),
             )
         }
+        if self.teacher:  # the discriminator does not learn from these: it would learn that no photo has such colours
+            generator["taught_realism"] = over_heads(realness_loss, [logits[count:] for logits in on_drawn])
         if weights.relativistic:
             generator["relativistic"] = over_heads(relativistic_loss, on_fake, on_real)
             judge["relativistic"] = over_heads(relativistic_loss, on_real, on_fake)

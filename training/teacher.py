@@ -64,7 +64,10 @@ class Teacher:
         return Exercise(self.mixer.prompt(colour, phrase, random), colour, phrase)
 
     def losses(self, drawing: Drawing, exercises: list[Exercise], tokenizer: Tokenizer) -> dict[str, Tensor]:
-        """The part, and the rest of the subject, should each have its colour and attend to that colour's word."""
+        """The part, and the rest of the subject, should each have its colour and attend to that colour's word.
+
+        The background should attend to no word, or the cheapest answer is to flood the picture with the colours.
+        """
         pictures = drawing.pictures[-1]
 
         def ids(words: list[str]) -> Tensor:  # no word is the padding's id, whose terms get no weight
@@ -72,7 +75,7 @@ class Teacher:
 
         wholes = ids([exercise.colour for exercise in exercises])
         accents, parts = (ids([e.phrase[i] if e.phrase else "" for e in exercises]) for i in (0, 1))
-        part, rest = self._regions(pictures, parts)
+        part, rest, background = self._regions(pictures, parts)
         rest = rest * (wholes != PAD)[:, None, None, None]
         cells, palette = F.adaptive_avg_pool2d(pictures, part.shape[-1]).float() / 2 + 0.5, self.places.palette
         on_part = PART_WEIGHT * region_colour_loss(cells, part, palette[accents])
@@ -80,18 +83,21 @@ class Teacher:
         if drawing.attention is not None:
             places = torch.tensor([_colour_places(tokenizer, exercise.prompt) for exercise in exercises])
             looks = drawing.attention[torch.arange(len(places))[:, None], places].float()
+            looks = torch.cat([looks, (1 - drawing.attention.float().sum(1, keepdim=True)).clamp(min=1e-3)], 1)
             surprise = -(F.adaptive_avg_pool2d(looks, part.shape[-1]) + 1e-8).log()
-            terms["taught_attention"] = (shares(torch.cat([rest, part], 1)) * surprise).sum((1, 2, 3)).mean()
+            terms["taught_attention"] = (
+                (shares(torch.cat([rest, part, background], 1)) * surprise).sum((1, 2, 3)).mean()
+            )
         return terms
 
     @torch.no_grad()
-    def _regions(self, pictures: Tensor, words: Tensor) -> tuple[Tensor, Tensor]:
-        """Weights for the part that each word names, and for the rest of the subject."""
+    def _regions(self, pictures: Tensor, words: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Weights for the part that each word names, for the rest of the subject, and for the background."""
         seen = F.interpolate(pictures, self.editor.config.size, mode="bilinear").clamp(-1, 1) / 2 + 0.5
         mask, parts, *_ = self.editor.see(seen.to(self.precision.dtype, memory_format=torch.channels_last))
         mask = F.avg_pool2d(mask, 8)
         region = region_of(self.places(parts, mask, words)).view_as(mask) * (words != PAD)[:, None, None, None]
-        return (mask * region).square(), mask.square() * (1 - 2 * region).relu()
+        return (mask * region).square(), mask.square() * (1 - 2 * region).relu(), (1 - 2 * mask).relu()
 
 
 def _colour_places(tokenizer: Tokenizer, prompt: str) -> tuple[int, int]:

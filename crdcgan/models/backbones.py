@@ -65,6 +65,10 @@ class Sight(NamedTuple):
     maps: list[Tensor]  # what the discriminator reads
     description: Description | None  # set when it came with the maps for free
 
+    def rows(self, index: slice) -> "Sight":
+        description = self.description and Description(*(part[index] for part in self.description))
+        return Sight([own[index] for own in self.maps], description)
+
 
 class Backbone(nn.Module):
     region_dim: int

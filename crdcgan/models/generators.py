@@ -16,6 +16,13 @@ class Drawing(NamedTuple):
     attention: Tensor | None = None  # (batch, tokens, height, width), from the last word attention
     condition: tuple[Tensor, Tensor] | None = None  # conditioning augmentation's mean and log-variance
 
+    def rows(self, index: slice) -> "Drawing":
+        return Drawing(
+            [stage[index] for stage in self.pictures],
+            None if self.attention is None else self.attention[index],
+            self.condition and (self.condition[0][index], self.condition[1][index]),
+        )
+
 
 class Generators(nn.Module):
     """All randomness arrives in `noise`: (batch, noise_size), the latent vector first, as `poses` gives it."""

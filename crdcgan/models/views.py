@@ -33,7 +33,7 @@ class Jitter(NamedTuple):
         frame = torch.tensor([1.0, 0.0, 0.0], device=device).expand(count, -1)
         return cls(frame, frame, frame[:, :2])
 
-    def rows(self, index: Tensor) -> "Jitter":
+    def rows(self, index: Tensor | slice) -> "Jitter":
         return Jitter(self.whole[index], self.detail[index], self.tone[index])
 
 
