@@ -38,6 +38,7 @@ from crdcgan.results import Pictures
 from crdcgan.tokenizer import PromptWarning
 
 SHEET_ROWS, SHEET_COLUMNS, SCORED_PER_PHOTO = 6, 5, 3
+ANSWERS_SHARE = 0.3  # the discriminator's weight on the teacher's few pictures
 MEAN_NOISE_DISTANCE = 2 / math.sqrt(math.pi)  # E|a - b| for two standard normal values
 
 
@@ -114,7 +115,7 @@ class DrawingObjective(Objective):
         fake = self.backbone(drawing.pictures, jitter.rows(sources))
         with self.precision.autocast():
             generator_terms, discriminator_terms = self._adversarial(
-                real, fake, text.sentence[photographed], text.sentence[sources], batch.groups
+                real, fake, text.sentence[photographed], batch.groups
             )
         if self.teacher:
             answers = drawing.rows(slice(len(owners), None))
@@ -127,21 +128,18 @@ class DrawingObjective(Objective):
             generator_terms["moments"] = torch.stack([matcher(*pair) for matcher, *pair in pairs]).mean()
         return generator_terms, discriminator_terms
 
-    def _adversarial(
-        self, real: Sight, fake: Sight, sentences: Tensor, fake_sentences: Tensor, groups: Tensor
-    ) -> tuple[Terms, Terms]:
+    def _adversarial(self, real: Sight, fake: Sight, sentences: Tensor, groups: Tensor) -> tuple[Terms, Terms]:
         """Eqs. 3-7, from one pass of the discriminator for both players."""
         weights, discriminator, count = self.settings.losses, self.critic.discriminator, len(self._owners())
-        real_hidden, fake_hidden = discriminator(real.maps), discriminator(fake.maps)
+        real_hidden, drawn_hidden = discriminator(real.maps), discriminator(fake.maps)
+        fake_hidden = [hidden[:count] for hidden in drawn_hidden]
         on_real = discriminator.conditional_logits(real_hidden, sentences)
-        on_drawn = discriminator.conditional_logits(fake_hidden, fake_sentences)
-        on_fake = [logits[:count] for logits in on_drawn]
+        on_fake = discriminator.conditional_logits(fake_hidden, sentences[self._owners()])
         on_other = discriminator.conditional_logits(real_hidden, sentences.roll(1, 0))
         # A caption of the same class may well be true of the photo, so it is no negative.
         differs = groups != groups.roll(1, 0)
         mismatched = [logits[differs] if differs.any() else None for logits in on_other]
-        plain_real = discriminator.plain_logits(real_hidden)
-        plain_fake = [logits[:count] for logits in discriminator.plain_logits(fake_hidden)]
+        plain_real, plain_fake = discriminator.plain_logits(real_hidden), discriminator.plain_logits(fake_hidden)
 
         def over_heads(loss: Callable[..., Tensor], *logits: list) -> Tensor:
             terms = torch.stack([loss(*head) for head in zip(*logits, strict=True)])
@@ -156,8 +154,13 @@ class DrawingObjective(Objective):
                 mismatched + [None] * len(plain_real),
             )
         }
-        if self.teacher:  # the discriminator does not learn from these: it would learn that no photo has such colours
-            generator["taught_realism"] = over_heads(realness_loss, [logits[count:] for logits in on_drawn])
+        if self.teacher:  # judged under no sentence, since a made-up one would give the picture away
+            on_photos, on_answers = (
+                discriminator.conditional_logits(hidden, sentences.new_zeros(len(hidden[0]), sentences.shape[1]))
+                for hidden in (real_hidden, [hidden[count:] for hidden in drawn_hidden])
+            )
+            generator["taught_realism"] = over_heads(realness_loss, on_answers)
+            judge["taught_realism"] = ANSWERS_SHARE * over_heads(conditional_loss, on_photos, on_answers)
         if weights.relativistic:
             generator["relativistic"] = over_heads(relativistic_loss, on_fake, on_real)
             judge["relativistic"] = over_heads(relativistic_loss, on_real, on_fake)

@@ -45,7 +45,7 @@ class Teacher:
         self.editor = fast_form(model.generators, precision.device, precision.dtype)
         self.places, self.ids = model.critic.places.to(precision.device), model.tokenizer.backend.get_vocab()
         uses = zip(model.tokenizer.vocabulary, self.places.colour_uses.tolist(), strict=True)
-        self.colours = {word: count**0.25 for word, count in uses if count and mixer.counts[word]}
+        self.colours = {word: count**0.4 for word, count in uses if count and mixer.counts[word]}
         if unknown := [p for p in settings.parts if p not in self.ids or not self.places.part_uses[self.ids[p]]]:
             raise ValueError(f'teacher.parts holds "{unknown[0]}", which {settings.editor} knows as no part.')
         if len(self.colours) < 2 or not mixer.subject:
