@@ -59,7 +59,8 @@ def test_a_run_folder_and_the_default_losses(run):
     assert generator_terms(run) >= {"conditional", "matching", "diversity", "relativistic", "category", "moments"}
     assert json.loads((run / "settings.json").read_text())["generator"]["size"] == 64
     assert [path.name for path in sorted((run / "samples").iterdir())] == ["0000002.jpg", "0000003.jpg"]
-    assert any((run / "tensorboard").iterdir()) and "12 images" in (run / "model/README.md").read_text()
+    card = (run / "model/README.md").read_text()
+    assert any((run / "tensorboard").iterdir()) and "12 images" in card and card.count("--steps 3\n") == 1
     assert str(run.parents[1]) not in (run / "model/config.json").read_text()
     assert CRDCGANPipeline.from_pretrained(run / "model")("a red disc")[4].size == (64, 64)
 

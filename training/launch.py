@@ -128,8 +128,8 @@ def _describe_run(args: Namespace, settings: Settings, corpus: Corpus, accelerat
     words += ["--from", short(args.origin) if Path(args.origin).exists() else args.origin] if args.origin else []
     words += ["--seed", str(args.seed)] if args.seed is not None else []
     words += [word for setting in args.set if not setting.startswith("report.") for word in ("--set", setting)]
-    device = accelerator.device
-    cores = f"{torch.get_num_threads()} {platform.machine()} CPU cores"
+    device, threads = accelerator.device, torch.get_num_threads()
+    cores = f"{threads} {platform.machine()} CPU {'core' if threads == 1 else 'cores'}"
     hardware = f"{accelerator.num_processes} x {torch.cuda.get_device_name(device) if device.type == 'cuda' else cores}"
     data = f"{settings.report.data_name or short(args.data.absolute())}, {len(corpus.training):,} photos"
     return TrainingRun(

@@ -103,9 +103,8 @@ class Reporter:
         for number in range(self.rules.calibration_batches):
             self.objective.generate(generators, self.objective.batch(number))
         *earlier, run = state.model.config.runs
-        run = replace(
-            run, images=state.progress.step * self.images_per_step, minutes=round(state.progress.seconds / 60, 1)
-        )
+        step, minutes = state.progress.step, round(state.progress.seconds / 60, 1)
+        run = replace(run, command=f"{run.command} --steps {step}", images=step * self.images_per_step, minutes=minutes)
         return replace(
             state.model, config=replace(state.model.config, runs=(*earlier, run)), generators=generators.eval()
         )

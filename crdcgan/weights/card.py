@@ -28,6 +28,8 @@ def model_card(config: ModelConfig, scores: str = "Not measured. Run `crdcgan ev
     sources = dict.fromkeys((run.data, run.terms or "Terms not stated.") for run in config.runs)
     lines += [f"- {plain(data)}. {plain(terms)}" for data, terms in sources] or ["Not recorded."]
     lines += ["\nThe weights are bound by the terms of all the data above.\n", "## Training\n"]
+    if len(config.runs) > 1:
+        lines.append("Each run went on from the one before it, with the code and the defaults of its time.\n")
     for run in config.runs:
         lines.append(
             f"{run.images:,} images on {plain(run.hardware)} ({run.minutes:g} minutes, any pauses included):\n"
