@@ -45,6 +45,12 @@ def test_a_short_prompt_colours_the_bird(pipe, colour):
     assert shows_on_subject(pictures, colour).float().mean() >= 0.9
 
 
+@pytest.mark.parametrize("colour", ["red", "yellow", "blue", "white"])
+def test_a_short_prompt_colours_the_flower(colour):
+    pictures = CRDCGANPipeline.from_pretrained("flowers")(f"a {colour} flower", k=30, seed=1, output_type="pt").images
+    assert shows_on_subject(pictures, colour).float().mean() >= 0.85
+
+
 def test_pictures_differ_in_shape_and_not_only_in_tint(pipe):
     across_k = pipe(RED, seed=0, output_type="pt").images
     across_seeds = pipe([RED] * 5, indices=[2], seed=range(5), output_type="pt").images
