@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -77,7 +78,7 @@ def save_as(image: Image.Image, path: Path) -> None:
 
 
 def slug(prompt: str) -> str:
-    words = "-".join(re.findall(r"[^\W_]+", prompt.lower()))
+    words = "-".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", prompt).lower()))
     return words.encode()[:64].decode(errors="ignore").strip("-") or "picture"
 
 

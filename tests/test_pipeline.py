@@ -51,6 +51,11 @@ def test_a_short_prompt_colours_the_flower(colour):
     assert shows_on_subject(pictures, colour).float().mean() >= 0.85
 
 
+def test_accents_name_a_file_alike_however_they_were_typed(pipe, tmp_path):
+    (path,) = pipe("a re\u0301d bird", 1, seed=0).save(tmp_path)
+    assert path.name == "a-r\u00e9d-bird-0-0.png"
+
+
 def test_pictures_differ_in_shape_and_not_only_in_tint(pipe):
     across_k = pipe(RED, seed=0, output_type="pt").images
     across_seeds = pipe([RED] * 5, indices=[2], seed=range(5), output_type="pt").images
