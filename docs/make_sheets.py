@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from crdcgan import CRDCGANPipeline, TAGANPipeline
-from crdcgan.figures import labelled_rows
+from crdcgan.figures import labelled, labelled_rows
 from crdcgan.results import tiled
 
 SHEETS = Path(__file__).parent / "sheets"
@@ -75,9 +75,9 @@ FLOWERS = Prompts(
 )
 
 
-def drawn(pipe: CRDCGANPipeline, prompts: Sequence[str], columns: int) -> Image.Image:
-    rows = [labelled_rows({prompt: pipe(prompt, k=5, seed=seed).images}) for seed, prompt in enumerate(prompts)]
-    return tiled(rows, columns)
+def drawn(pipe: CRDCGANPipeline, prompts: Sequence[str]) -> Image.Image:
+    rows = [labelled(pipe(prompt, k=5, seed=seed).grid(), prompt) for seed, prompt in enumerate(prompts)]
+    return tiled(rows, 2)
 
 
 def edited(photos: list[Image.Image], editor: TAGANPipeline, prompts: Sequence[str]) -> Image.Image:
@@ -89,8 +89,8 @@ if __name__ == "__main__":
     for name, prompts in {"birds": BIRDS, "flowers": FLOWERS}.items():
         pipe, editor = CRDCGANPipeline.from_pretrained(name), TAGANPipeline.from_pretrained(f"{name}-edit")
         sheets = {
-            name: drawn(pipe, prompts.plain, 2),
-            f"{name}-words": drawn(pipe, prompts.words, 2).reduce(2),
+            name: drawn(pipe, prompts.plain),
+            f"{name}-words": drawn(pipe, prompts.words).reduce(2),
             f"{name}-edit": edited(pipe(prompts.edited, 1, seed=range(5)).images, editor, prompts.edits),
         }
         for stem, sheet in sheets.items():
