@@ -175,6 +175,15 @@ def test_the_cache_is_reused_until_a_photo_changes(tmp_path):
     assert cached(folder).pixels[[1]].min() == 255 and not first.path.exists()
 
 
+def test_features_outlast_a_touched_photo_but_not_a_changed_one(tmp_path):
+    folder = write_discs(tmp_path / "discs", 3)
+    (features := cached(folder).features_path("some")).write_text("kept")
+    os.utime(folder / "1.png", (1, 1))
+    assert cached(folder).features_path("some").read_text() == "kept"
+    Image.new("RGB", (9, 9), "white").save(folder / "1.png")
+    assert not cached(folder).features_path("some").exists() and not features.exists()
+
+
 def test_pickles_admit_data_and_nothing_else(tmp_path):
     (tmp_path / "data").write_bytes(pickle.dumps([np.int64(3), "name"], protocol=2))
     (tmp_path / "code").write_bytes(pickle.dumps(os.getcwd))

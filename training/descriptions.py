@@ -25,7 +25,7 @@ class Descriptions:
         self.widths = [regions.numel(), pooled.numel()]
         if 2 * sum(self.widths) * len(self.photos) > MAX_CACHED_BYTES:
             return
-        path = self.photos.path.with_suffix(f".{type(backbone).__name__}")
+        path = self.photos.features_path(type(backbone).__name__)
         if not path.exists():
             with written_aside(path, durable=True) as aside, aside.open("wb") as file:
                 for indices in chunks(range(len(self.photos)), "Describing photos"):

@@ -75,7 +75,7 @@ class PhotoCache:
         state = digest((r.path.name, r.box, r.row, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for r, s in stats)
         self.path = cache_folder() / f"photos-{place}-{state}.bin"
         index = self.path.with_suffix(".json")
-        if not (index.exists() and self.path.exists()):
+        if rebuilt := not (index.exists() and self.path.exists()):
             for outdated in cache_folder().glob(f"*photos-{place}-*"):  # and what a killed run left half written
                 outdated.unlink(missing_ok=True)
             with written_aside(index) as index_aside, written_aside(self.path, durable=True) as aside:
@@ -83,6 +83,10 @@ class PhotoCache:
         built = json.loads(index.read_text())
         failures = {int(position): cause for position, cause in built["failures"].items()}
         self.content = built["content"]  # names the pixels wherever and whenever the files were copied
+        self._features = f"features-{place}-{self.content}"
+        for other in cache_folder().glob(f"*features-{place}-*") if rebuilt else ():
+            if not other.name.startswith(self._features):
+                other.unlink(missing_ok=True)
         self.records = [record for position, record in enumerate(listing.records) if position not in failures]
         self.problems = listing.problems + [f"{listing.records[i].name}: {cause}" for i, cause in failures.items()]
         if not self.records:
@@ -111,6 +115,10 @@ class PhotoCache:
                         content.update(pixels.data)
                     bar.update()
         return {"failures": failures, "content": content.hexdigest()[:20]}
+
+    def features_path(self, name: str) -> Path:
+        """Where to keep features. They cost far more than decoding, so they last for as long as the pixels do."""
+        return self.path.with_name(f"{self._features}.{name}")
 
     def __len__(self) -> int:
         return len(self.records)

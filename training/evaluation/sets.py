@@ -46,7 +46,7 @@ class PhotoSet:
         return torch.cat([measure(self.pictures(part)) for part in chunks(range(len(self)), task)])
 
     def features(self, network: FeatureNetwork) -> Tensor:
-        path = self.photos.path.with_suffix(f".{digest([network.identity, len(self)])}")
+        path = self.photos.features_path(digest([network.identity, len(self)]))
         if not path.exists():
             with written_aside(path) as aside:
                 safetensors.torch.save_file({"features": self.mapped(network, f"Real photos, {network.name}")}, aside)
