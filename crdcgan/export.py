@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from crdcgan.extras import require
 from crdcgan.files import written_aside
@@ -21,10 +22,12 @@ GRAPH = "model.onnx"
 class _TokensToPictures(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.config = model.config.generator
+        self.config, self.max_tokens = model.config.generator, model.config.text.max_tokens
         self.text_encoder, self.generators = copy.deepcopy(model.text_encoder), folded(model.generators)
 
     def forward(self, tokens: Tensor, noise: Tensor, index: Tensor, mirror: Tensor) -> Tensor:
+        # torch's exporter cannot be relied on to keep an LSTM's length free, so the graph pads it to the limit.
+        tokens = F.pad(tokens, (0, self.max_tokens))[:, : self.max_tokens]
         text, member, sizes = self.text_encoder(tokens), index % self.config.count, [self.config.size]
         assert isinstance(self.generators, Generators)
         noise = self.generators.poses(noise)

@@ -39,7 +39,7 @@ def write_discs(folder, count=12, colours=("red", "blue", "yellow")):
     rows = []
     for number in range(count):
         colour, photo = colours[number % len(colours)], Image.new("RGB", (96, 80), (20 * number % 200, 120, 90))
-        ImageDraw.Draw(photo).circle((40 + number, 40), 22, colour)
+        ImageDraw.Draw(photo).ellipse((18 + number, 18, 62 + number, 62), colour)
         photo.save(folder / f"{number}.png")
         rows.append(
             {"file_name": f"{number}.png", "text": [f"a {colour} disc", f"this disc is {colour}"], "label": colour}

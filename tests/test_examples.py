@@ -17,6 +17,7 @@ from PIL import Image
 from test_pipeline import LONG, RED, difference
 
 from crdcgan import CRDCGANPipeline, editing, pipeline
+from crdcgan.cli import main
 from crdcgan.models.config import GeneratorConfig
 from crdcgan.models.model import build_generators
 from crdcgan.seeds import picture_noise
@@ -67,8 +68,7 @@ def test_the_readme_and_the_docstrings(pipe, tmp_path):
 
 
 def export(*options):
-    # In a process of its own: torch exports an LSTM of any length only once in each.
-    subprocess.run([sys.executable, "-m", "crdcgan", "export", *options], check=True)
+    assert main(["export", *options]) == 0
 
 
 def agrees_with_onnx(pipe, graph):
