@@ -105,13 +105,13 @@ def test_everything_left_out_is_listed_with_its_cause(photos):
     (photos / "metadata.csv").write_text("file_name,text\na.jpg,red\na.png,red\nbroken.png,red\ncut.jpg,red\n")
     cache = cached(photos)
     causes = (
-        'row 3: "a.png" is not in',
+        "row 3: 'a.png' is not in",
         "b.JPG: no caption",
         "broken.png: not a picture",
         "cut.jpg: cannot be decoded",
     )
     assert len(cache) == 1 and all(cause in problem for cause, problem in zip(causes, cache.problems, strict=True))
-    assert '(found "a.jpg")' in cache.problems[0]
+    assert "(found 'a.jpg')" in cache.problems[0]
 
 
 def test_caption_files_with_labels_from_folders(photos):

@@ -99,6 +99,20 @@ def test_a_run_is_not_changed_under_its_feet(discs, run, capsys, options, cause)
     assert cause in capsys.readouterr().err and (run / "checkpoint.pt").read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        ([1], "no crdcgan checkpoint"),
+        ({"epoch": 3}, "no crdcgan checkpoint"),
+        ({"format_version": 1}, "no crdcgan checkpoint"),
+        ({"format_version": 99}, "Upgrade crdcgan"),
+    ],
+)
+def test_a_foreign_checkpoint_is_refused(discs, tmp_path, capsys, contents, cause):
+    torch.save(contents, tmp_path / "checkpoint.pt")
+    assert train(discs, tmp_path, "--resume") == 1 and cause in capsys.readouterr().err
+
+
 def test_resuming_on_other_data_is_refused(run, tmp_path, capsys):
     assert train(write_discs(tmp_path / "fewer", 11), run, "--resume") == 1
     assert "--data has other photos" in capsys.readouterr().err

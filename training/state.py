@@ -24,6 +24,7 @@ from crdcgan.tokenizer import Tokenizer
 
 CHECKPOINT = "checkpoint.pt"
 CHECKPOINT_VERSION = 1
+PARTS = {"format_version", "settings", "config", "progress", "tokenizer", "networks", "optimisers", "layouts"}
 
 
 @dataclass
@@ -95,8 +96,10 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     try:
         contents = torch.load(path, map_location="cpu", weights_only=True)
     except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
-        raise ValueError(f"{path} is damaged or is no crdcgan checkpoint. Start a new run --from its model.") from None
-    version = contents.get("format_version") if isinstance(contents, dict) else None
-    if version != CHECKPOINT_VERSION:
+        contents = None
+    contents = contents if isinstance(contents, dict) else {}
+    if (version := contents.get("format_version", CHECKPOINT_VERSION)) != CHECKPOINT_VERSION:
         raise ValueError(f"{path} has format {version}, and this release reads {CHECKPOINT_VERSION}. Upgrade crdcgan.")
+    if contents.keys() != PARTS:
+        raise ValueError(f"{path} is damaged or is no crdcgan checkpoint. Start a new run --from its model.")
     return contents

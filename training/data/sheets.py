@@ -83,9 +83,9 @@ def read_sheets(tree: Tree, split: str) -> Listing:
                     raise ValueError(f"{where}: {error}") from None
             else:
                 similar = by_stem.get(((sheet.parent / name).parent, folded(Path(name).stem)))
-                hint = f' (found "{similar.name}")' if similar else ""
+                hint = f" (found {similar.name!r})" if similar else ""
                 listing.problems.append(
-                    f'{where}: "{name}" is not in {sheet.parent}{hint}. Fix the name or remove the row.'
+                    f"{where}: {name!r} is not in {sheet.parent}{hint}. Fix the name or remove the row."
                 )
     for photo in photos:
         listing.add(Record(photo, *found.get(photo, ((), ()))), "no row of the sheet gives it one")
