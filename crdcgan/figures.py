@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from crdcgan import checks
 from crdcgan.files import written_aside
 from crdcgan.results import tiled
 
@@ -63,6 +64,7 @@ class Animation:
         """A .gif, .webp or .png that plays forwards and back for ever."""
         if (kind := ANIMATED_FORMATS.get(Path(path).suffix.lower())) is None:
             raise ValueError(f"An animation is saved as {', '.join(ANIMATED_FORMATS)}, not as {Path(path).name}.")
+        frames_per_second = checks.real_number("frames_per_second", frames_per_second, 0.1, 100)
         with written_aside(Path(path)) as aside:
             aside.write_bytes(self._encoded(kind, frames_per_second))
 

@@ -34,6 +34,8 @@ def test_interpolation_starts_and_ends_at_the_pipelines_pictures(pipe, tmp_path)
     animation.save(tmp_path / "moving.gif")
     with Image.open(tmp_path / "moving.gif") as saved:
         assert saved.n_frames == 8
+    with pytest.raises(ValueError, match="frames_per_second"):
+        animation.save(tmp_path / "still.gif", 0)
     first, middle, _ = pipe.interpolate(RED, [0, 1], frames=2).frames
     assert not same(first, middle)
 
