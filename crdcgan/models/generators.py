@@ -28,7 +28,7 @@ class Generators(nn.Module):
     """All randomness arrives in `noise`: (batch, noise_size), the latent vector first, as `poses` gives it."""
 
     noise_size: int
-    largest_map: int  # values in one picture's, at most
+    largest_map: int  # values in one picture's, in the fast form
 
     def __init__(self, config: GeneratorConfig) -> None:
         super().__init__()

@@ -41,7 +41,7 @@ class Gated(nn.Sequential):
 
 class Residual(nn.Sequential):
     def forward(self, x: Tensor) -> Tensor:
-        return x + super().forward(x)
+        return super().forward(x).add_(x)
 
 
 def halved(pictures: Tensor) -> Tensor:

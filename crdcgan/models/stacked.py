@@ -72,7 +72,7 @@ class StackedGenerators(Generators):
     def __init__(self, config: GeneratorConfig, text_dim: int) -> None:
         super().__init__(config)
         self.members = nn.ModuleList(StackedGenerator(config, text_dim) for _ in range(config.count))
-        self.largest_map = 2 * config.width * config.size**2
+        self.largest_map = config.width * config.size**2
         self.noise_size = config.noise_dim + config.condition_dim
 
     def forward(self, noise: Tensor, generator: Tensor, text: Text, sizes: Sequence[int]) -> Drawing:
