@@ -205,7 +205,7 @@ def test_poses_are_the_training_photos_layouts_unless_there_are_too_few(discs, r
 
 def test_a_teacher_adds_its_terms_and_a_wrong_one_is_refused_before_any_work(discs, tmp_path, capsys):
     assert train(discs, run := tmp_path / "run", "--steps", 1, "--preset", "birds") == 0
-    assert generator_terms(run) >= {"taught_colour", "taught_attention", "taught_realism"}
+    assert generator_terms(run) >= {"taught_colour", "taught_attention", "taught_background", "taught_realism"}
     for setting, cause in (("editor=birds", "must be a compact editor"), ("parts=['petals']", '"petals"')):
         assert train(discs, tmp_path / "bad", "--preset", "birds", f"--set=teacher.{setting}") == 1
         assert cause in capsys.readouterr().err and not (tmp_path / "bad").exists()

@@ -55,16 +55,15 @@ class DrawingObjective(Objective):
         with torch.no_grad():
             text = self.model.text_encoder(pad_sequence(rows, batch_first=True))
         assert isinstance(generators, Generators)
-        noise = generators.poses(torch.randn(sizes.captions * sizes.pictures + len(extras), generators.noise_size))
-        latents = noise[: len(noise) - len(extras), : config.noise_dim].unflatten(0, (sizes.captions, -1))
+        noise = generators.poses(torch.randn(sizes.captions * sizes.pictures, generators.noise_size))
+        latents = noise[:, : config.noise_dim].unflatten(0, (sizes.captions, -1))
         if self.settings.losses.anchor:
             latents[:, 0] = self.anchored(batch.indices[: sizes.captions])
         drawn = text.rows(self._owners())
         if share := self.settings.losses.interpolated_sentences:
             blend = (torch.rand(sizes.captions, 1) < share).to(device)[self._owners()] / 2
             drawn = drawn._replace(sentence=drawn.sentence.lerp(drawn.sentence.roll(sizes.pictures, 0), blend))
-        members = self._members()
-        members = torch.cat([members, members[torch.randint(len(members), (len(extras),))]])
+        noise, members = (torch.cat([own, own[self._twins(len(extras))]]) for own in (noise, self._members()))
         drawn = Text(*map(torch.cat, zip(drawn, text.rows(slice(sizes.photos, None)), strict=True)))
         with self.precision.autocast():
             drawing = generators(noise.to(device), members.to(device), drawn, config.stages)
@@ -95,6 +94,11 @@ class DrawingObjective(Objective):
         sizes = self.settings.batch
         return torch.arange(sizes.captions, device=self.precision.device).repeat_interleave(sizes.pictures)
 
+    def _twins(self, extras: int) -> Tensor:
+        """For each extra prompt, the row of the caption's picture whose noise and generator it shares."""
+        sizes = self.settings.batch
+        return torch.arange(extras) % sizes.captions * sizes.pictures + sizes.pictures - 1
+
     def _members(self) -> Tensor:
         sizes, config = self.settings.batch, self.model.config.generator
         # Independent generators normalise over their own rows, so a batch gives each of them a whole slot.
@@ -118,8 +122,8 @@ class DrawingObjective(Objective):
                 real, fake, text.sentence[photographed], batch.groups
             )
         if self.teacher:
-            answers = drawing.rows(slice(len(owners), None))
-            generator_terms |= self.teacher.losses(answers, exercises, self.model.tokenizer)
+            answers, twins = drawing.rows(slice(len(owners), None)), drawing.pictures[-1][self._twins(len(exercises))]
+            generator_terms |= self.teacher.losses(answers, twins.detach(), exercises, self.model.tokenizer)
             drawing, fake = drawing.rows(slice(len(owners))), fake.rows(slice(len(owners)))
         with self.precision.autocast():
             generator_terms |= self._guidance(batch, drawing, text, latents, photos, real, fake)

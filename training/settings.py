@@ -76,8 +76,9 @@ class LossSettings:
     anchor: float = bounded(8.0, 0, 1e4)
     anchor_colour: float = bounded(20.0, 0, 1e4)
     moments: float = bounded(50.0, 0, 1e4)
-    taught_colour: float = bounded(4.0, 0, 1e4)  # this and the next two need a teacher
+    taught_colour: float = bounded(4.0, 0, 1e4)  # this and the next three need a teacher
     taught_attention: float = bounded(0.4, 0, 1e4)
+    taught_background: float = bounded(5.0, 0, 1e4)
     taught_realism: float = bounded(1.0, 0, 1e4)
     text_adaptive: float = bounded(0.0, 0, 1e4)  # this and the next four are the editors'
     reconstruction: float = bounded(0.0, 0, 1e4)

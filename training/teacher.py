@@ -63,10 +63,13 @@ class Teacher:
         colour = "" if phrase and kind < PART_SHARE else colour
         return Exercise(self.mixer.prompt(colour, phrase, random), colour, phrase)
 
-    def losses(self, drawing: Drawing, exercises: list[Exercise], tokenizer: Tokenizer) -> dict[str, Tensor]:
+    def losses(
+        self, drawing: Drawing, twins: Tensor, exercises: list[Exercise], tokenizer: Tokenizer
+    ) -> dict[str, Tensor]:
         """The part, and the rest of the subject, should each have its colour and attend to that colour's word.
 
         The background should attend to no word, or the cheapest answer is to flood the picture with the colours.
+        It should also be that of the picture's twin, drawn from the same noise for a real caption.
         """
         pictures = drawing.pictures[-1]
 
@@ -80,6 +83,8 @@ class Teacher:
         cells, palette = F.adaptive_avg_pool2d(pictures, part.shape[-1]).float() / 2 + 0.5, self.places.palette
         on_part = PART_WEIGHT * region_colour_loss(cells, part, palette[accents])
         terms = {"taught_colour": on_part + region_colour_loss(cells, rest, palette[wholes])}
+        drift = F.adaptive_avg_pool2d((pictures.float() - twins.float()).abs().mean(1, keepdim=True), part.shape[-1])
+        terms["taught_background"] = (shares(self._regions(twins, parts)[2]) * drift).sum((1, 2, 3)).mean()
         if drawing.attention is not None:
             places = torch.tensor([_colour_places(tokenizer, exercise.prompt) for exercise in exercises])
             looks = drawing.attention[torch.arange(len(places))[:, None], places].float()
