@@ -5,10 +5,10 @@ from argparse import Namespace
 import pytest
 import torch
 from conftest import TINY, write_discs
-from crdcgan.training.ablation import ablate
-from crdcgan.training.evaluation import colours, command, distances, judges
+from crdcgan.training import ablation
+from crdcgan.training.evaluation import colours, distances, judges
 from crdcgan.training.evaluation.lpips import PerceptualDistance
-from crdcgan.training.evaluation.report import Report, Result
+from crdcgan.training.evaluation.report import Result
 from crdcgan.training.precision import Precision
 from PIL import Image
 from test_weights import FORMAT_1
@@ -96,18 +96,25 @@ def test_the_2015_network_is_read_from_a_file_of_tensors(data, tmp_path, capsys)
 
 
 def test_the_ablation_makes_a_table_and_a_sheet_with_a_row_per_run(data, tmp_path, monkeypatch):
-    def evaluated(args):  # the real one is tested above, and is slow
-        count = StoredModel(locate(args.model)).config.generator.count
-        return Report("", "", "test", 0, "", [Result("FID", count, None, "", "")])
+    def measured(against, pipe, samples):  # the real one is tested above, and is slow
+        return [Result("FID", pipe.config.generator.count, 0.5, "", "")]
 
-    monkeypatch.setattr(command, "evaluate", evaluated)
-    ablate(
+    monkeypatch.setattr(ablation, "measure_model", measured)
+    ablation.ablate(
         Namespace(
             data=data, out=tmp_path, steps=1, samples=4, variants=["attngan", "rd-cgan"], prompt="a red disc", set=TINY
         )
     )
     rows = [line.split(" | ")[:2] for line in (tmp_path / "table.md").read_text().splitlines()[2:]]
-    assert rows == [["| attngan", "1"], ["| rd-cgan", "5"], ["| rd-cgan, seed 1", "5"]]
+    assert rows == [
+        ["| attngan", "1.00"],
+        ["| rd-cgan", "5.00"],
+        ["| rd-cgan, seed 1", "5.00"],
+        ["| Real photos", "0.500"],
+    ]
+    one, five = (StoredModel(locate(tmp_path / name)).load().generators for name in ("start-k1", "start/model"))
+    assert torch.equal(one.layout.weight, five.layout.weight)
+    assert torch.equal(one.identity.weight, five.identity.weight[:1])
     with Image.open(tmp_path / "sheet.jpg") as sheet:
         assert sheet.size == (5 * 64, 3 * 90)
 

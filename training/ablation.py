@@ -2,15 +2,26 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from crdcgan.training.configuration import read_preset, resolve
-from crdcgan.training.evaluation.report import Report
+from crdcgan.training.data.readers import read_folder
+from crdcgan.training.evaluation.comparison import Comparison
+from crdcgan.training.evaluation.models import measure_model
+from crdcgan.training.evaluation.report import Report, shown
+from crdcgan.training.evaluation.sets import PhotoSet
+from crdcgan.training.precision import Precision
 from crdcgan.training.state import CHECKPOINT, read_checkpoint
+from torch import nn
 
 from crdcgan import CRDCGANPipeline, cli
 from crdcgan.figures import labelled_rows
+from crdcgan.hardware import best_device
+from crdcgan.models.compact import CompactGenerators
 from crdcgan.results import save_as
+from crdcgan.weights.folder import StoredModel, save_model
+from crdcgan.weights.sources import locate
 
 VARIANTS = ("attngan", "msgan", "d-cgan-s", "d-cgan-a", "rd-cgan", "cd-cgan", "crd-cgan")
 COLUMNS = (
@@ -21,45 +32,63 @@ COLUMNS = (
     "R-precision %, independent",
     "Category consistency %",
 )
-
-
-def _run(*words: object) -> None:
-    if status := cli.main([str(word) for word in words]):
-        sys.exit(status)
+LPIPS_SETS = 20
 
 
 def _train(run: Path, variant: str, seed: int, steps: int, args: argparse.Namespace, *origin: object) -> Path:
-    options = ["--preset", f"compact/{variant}", "--seed", seed, "--steps", steps, *origin]
-    options += [f"--set={setting}" for setting in ("report.score_every=0", *args.set)]
-    _run("train", "--data", args.data / "train", "--out", run, *options, *["--resume"] * (run / CHECKPOINT).exists())
+    words = ["train", "--data", args.data / "train", "--out", run, "--preset", f"compact/{variant}", *origin]
+    words += ["--seed", seed, "--steps", steps, *["--resume"] * (run / CHECKPOINT).exists()]
+    words += [f"--set={setting}" for setting in ("report.score_every=0", *args.set)]
+    if status := cli.main([str(word) for word in words]):
+        sys.exit(status)
     if read_checkpoint(run / CHECKPOINT)["progress"]["step"] != steps:
         sys.exit(f"{run} is not at step {steps}. Run the same command again to go on.")
     return run / "model"
 
 
-def _row(variant: str, seed: int, args: argparse.Namespace) -> tuple[Path, Report]:
-    """Variants with the same K and seed go on from one supervised start, so that only their losses differ."""
+def _narrowed(start: Path, variant: str, out: Path) -> Path:
+    """The start, keeping as many of its generators as `variant` has."""
     count = resolve(read_preset(f"compact/{variant}")).generator.count
-    start = _train(args.out / f"start-k{count}-seed{seed}", "crd-cgan" if count > 1 else "attngan", seed, 0, args)
-    model = _train(args.out / f"{variant}-seed{seed}", variant, seed, args.steps, args, "--from", start)
-    if not (scores := model.with_name(f"scores-{args.steps}-{args.samples}.json")).exists():
-        counts = ["--photos", args.samples, "--samples", args.samples]
-        _run("evaluate", "--model", model, "--data", args.data, *counts, "--json", scores)
-    return model, Report.read(scores)
+    model = StoredModel(locate(start)).load(with_discriminator=True)
+    assert isinstance(model.generators, CompactGenerators)
+    model.generators.identity = nn.Embedding.from_pretrained(model.generators.identity.weight[:count])
+    model.config = replace(model.config, generator=replace(model.config.generator, count=count))
+    save_model(model, folder := out / f"start-k{count}")
+    return folder
+
+
+def _scores(model: Path, against: Comparison, args: argparse.Namespace) -> Report:
+    if not (path := model.with_name(f"scores-{args.steps}-{args.samples}.json")).exists():
+        pipe = CRDCGANPipeline.from_pretrained(model, device=against.precision.device)
+        results = measure_model(against, pipe, args.samples)
+        Report(model.parent.name, args.data.absolute().name, "test", against.seed, "truncation 1", results).write(path)
+    return Report.read(path)
+
+
+def _table(reports: dict[str, Report]) -> str:
+    rows = {name: {result.metric: result.value for result in own.results} for name, own in reports.items()}
+    real = {result.metric: result.real for own in reports.values() for result in own.results}
+    lines = [f"| Losses | {' | '.join(COLUMNS)} |", "|---" * (len(COLUMNS) + 1) + "|"]
+    for name, scores in {**rows, "Real photos": real}.items():
+        lines.append(f"| {name} | {' | '.join(shown(scores.get(column)) for column in COLUMNS)} |")
+    return "\n".join(lines) + "\n"
 
 
 def ablate(args: argparse.Namespace) -> None:
+    """Every run goes on from one supervised start, so that only its losses and its seed set it apart."""
+    test, train = (PhotoSet.of(read_folder(args.data, split), args.samples) for split in ("test", "train"))
+    against = Comparison(test, train, Precision.choose(best_device()), 0, LPIPS_SETS)
     runs = {variant: (variant, 0) for variant in args.variants}
     runs[f"{args.variants[-1]}, seed 1"] = args.variants[-1], 1
-    rows = {name: _row(*run, args) for name, run in runs.items()}
-    lines = [f"| Losses | {' | '.join(COLUMNS)} |", "|---" * (len(COLUMNS) + 1) + "|"]
-    for name, (_, report) in rows.items():
-        scores = {result.metric: f"{result.value:.3g}" for result in report.results}
-        lines.append(f"| {name} | {' | '.join(scores.get(column, '') for column in COLUMNS)} |")
-    (args.out / "table.md").write_text("\n".join(lines) + "\n")
-    drawn = {name: CRDCGANPipeline.from_pretrained(model)(args.prompt, 5, seed=0) for name, (model, _) in rows.items()}
+    start, reports, drawn = _train(args.out / "start", "crd-cgan", 0, 0, args), {}, {}
+    for name, (variant, seed) in runs.items():
+        origin = _narrowed(start, variant, args.out)
+        model = _train(args.out / f"{variant}-seed{seed}", variant, seed, args.steps, args, "--from", origin)
+        reports[name] = _scores(model, against, args)
+        drawn[name] = CRDCGANPipeline.from_pretrained(model)(args.prompt, 5, seed=0)
+    (args.out / "table.md").write_text(table := _table(reports))
     save_as(labelled_rows(drawn), args.out / "sheet.jpg")
-    print(*lines, sep="\n")
+    print(table, end="")
 
 
 if __name__ == "__main__":

@@ -50,6 +50,25 @@ class Comparison:
     def caption_groups(self) -> Tensor:
         return self.test.groups[[photo for photo, _ in self.captions]]
 
+    @cached_property
+    def judge(self) -> judges.CaptionJudge | None:
+        if self.train is None:
+            return None
+        return judges.CaptionJudge(self.train.records, self.train.features(self.networks[RESNET50]))
+
+    @cached_property
+    def lpips(self) -> PerceptualDistance:
+        return PerceptualDistance(self.precision)
+
+    @cached_property
+    def lpips_within_classes(self) -> list[float]:
+        members = defaultdict(list)
+        for position, group in enumerate(self.test.groups.tolist()):
+            members[group].append(position)
+        classes = [own for own in members.values() if len(own) > 1]
+        chosen = [classes[i] for i in spaced(len(classes), self.lpips_sets)]
+        return [self.lpips(self.test.pictures([own[i] for i in spaced(len(own), SET_SIZE)])) for own in chosen]
+
     def distances(self, fakes: dict[str, Tensor]) -> list[Result]:
         count, results = len(fakes[INCEPTION]), []
         if min(count, len(self.test)) < RELIABLE_SAMPLES:
@@ -90,10 +109,8 @@ class Comparison:
 
     def faithfulness(self, fakes: Tensor, texts: Sequence[str], groups: Tensor) -> list[Result]:
         """`fakes` are ResNet-50 features of pictures of `texts`; `groups` are their classes, or -1 where unknown."""
-        resnet, results = self.networks[RESNET50], []
-        real = self.test.features(resnet)
-        if self.train:
-            judge = judges.CaptionJudge(self.train.records, self.train.features(resnet))
+        real, results = self.test.features(self.networks[RESNET50]), []
+        if judge := self.judge:
             sentences = judge.sentences([*(text for _, text in self.captions), *texts])
             own, every = torch.arange(len(texts)) + len(self.captions), torch.cat([self.caption_groups, groups])
             results.append(
@@ -107,12 +124,7 @@ class Comparison:
         return results
 
     def diversity(self, kinds: Mapping[str, Sequence[Callable[[], Tensor]]]) -> list[Result]:
-        lpips, members = PerceptualDistance(self.precision), defaultdict(list)
-        for position, group in enumerate(self.test.groups.tolist()):
-            members[group].append(position)
-        classes = [own for own in members.values() if len(own) > 1]
-        chosen = [classes[i] for i in spaced(len(classes), self.lpips_sets)]
-        real = [lpips(self.test.pictures([own[i] for i in spaced(len(own), SET_SIZE)])) for own in chosen]
+        lpips, real = self.lpips, self.lpips_within_classes
         return [
             Result(
                 f"LPIPS {kind}",

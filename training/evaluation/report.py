@@ -8,6 +8,10 @@ from crdcgan.files import written_aside
 from crdcgan.weights.card import plain
 
 
+def shown(value: float | None) -> str:
+    return "" if value is None else f"{value:.{3 if abs(value) < 1 else 2 if abs(value) < 10 else 1}f}"
+
+
 @dataclass
 class Result:
     metric: str
@@ -27,9 +31,6 @@ class Report:
     results: list[Result] = field(default_factory=list)
 
     def markdown(self) -> str:
-        def shown(value: float | None) -> str:
-            return "" if value is None else f"{value:.{3 if abs(value) < 1 else 2 if abs(value) < 10 else 1}f}"
-
         rows = [f"| {r.metric} | {shown(r.value)} | {shown(r.real)} | {r.network} | {r.counts} |" for r in self.results]
         title = f"On the {self.split} split of {plain(self.data)}, seed {self.seed}, {self.settings}."
         return "\n".join(
