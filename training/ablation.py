@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,10 +67,12 @@ def _scores(model: Path, against: Comparison, args: argparse.Namespace) -> Repor
 
 
 def _table(reports: dict[str, Report]) -> str:
-    rows = {name: {result.metric: result.value for result in own.results} for name, own in reports.items()}
-    real = {result.metric: result.real for own in reports.values() for result in own.results}
+    rows: dict[str, Mapping[str, float | None]] = {
+        name: {result.metric: result.value for result in own.results} for name, own in reports.items()
+    }
+    rows["Real photos"] = {result.metric: result.real for own in reports.values() for result in own.results}
     lines = [f"| Losses | {' | '.join(COLUMNS)} |", "|---" * (len(COLUMNS) + 1) + "|"]
-    for name, scores in {**rows, "Real photos": real}.items():
+    for name, scores in rows.items():
         lines.append(f"| {name} | {' | '.join(shown(scores.get(column)) for column in COLUMNS)} |")
     return "\n".join(lines) + "\n"
 
