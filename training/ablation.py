@@ -58,9 +58,8 @@ def _narrowed(start: Path, variant: str, out: Path) -> Path:
     return folder
 
 
-def _scores(model: Path, against: Comparison, args: argparse.Namespace) -> Report:
+def _scores(model: Path, pipe: CRDCGANPipeline, against: Comparison, args: argparse.Namespace) -> Report:
     if not (path := model.with_name(f"scores-{args.steps}-{args.samples}.json")).exists():
-        pipe = CRDCGANPipeline.from_pretrained(model, device=against.precision.device)
         results = measure_model(against, pipe, args.samples)
         Report(model.parent.name, args.data.absolute().name, "test", against.seed, "truncation 1", results).write(path)
     return Report.read(path)
@@ -87,8 +86,8 @@ def ablate(args: argparse.Namespace) -> None:
     for name, (variant, seed) in runs.items():
         origin = _narrowed(start, variant, args.out)
         model = _train(args.out / f"{variant}-seed{seed}", variant, seed, args.steps, args, "--from", origin)
-        reports[name] = _scores(model, against, args)
-        drawn[name] = CRDCGANPipeline.from_pretrained(model)(args.prompt, 5, seed=0)
+        pipe = CRDCGANPipeline.from_pretrained(model, device=against.precision.device)
+        reports[name], drawn[name] = _scores(model, pipe, against, args), pipe(args.prompt, 5, seed=0)
     (args.out / "table.md").write_text(table := _table(reports))
     save_as(labelled_rows(drawn), args.out / "sheet.jpg")
     print(table, end="")
