@@ -38,8 +38,8 @@ def timed(work: Work, device: torch.device, *counts: int) -> float:
 def peak(pipe: Pipeline) -> float:
     """GFLOP per millisecond of a large 3x3 convolution, on the pipeline's device and in its dtype."""
     maps, kernel = (
-        torch.randn(shape).to(pipe.device, pipe.dtype, memory_format=torch.channels_last)
-        for shape in ((8, 128, 32, 32), (128, 128, 3, 3))
+        torch.randn(shape, device=pipe.device).to(pipe.dtype, memory_format=torch.channels_last)
+        for shape in ((8 if pipe.device.type == "cpu" else 2048, 128, 32, 32), (128, 128, 3, 3))
     )
     work = partial(torch.conv2d, maps, kernel, padding=1)
     return gigaflop(work) / min(timed(work, pipe.device, 10) for _ in range(ROUNDS))
@@ -48,13 +48,14 @@ def peak(pipe: Pipeline) -> float:
 def row(name: str, pipe: Pipeline, ours: float, plain: float, work: float) -> None:
     name, best = f"{name}, {str(pipe.dtype).removeprefix('torch.')}", peak(pipe)
     share = f"{work / ours / best:4.0%} of {1000 * best:.0f} GFLOPS"
-    print(f"{name:52} {ours:7.1f} ms, plain {plain:6.1f} ms: {plain / ours:5.1f}x, {share}", flush=True)
+    print(f"{name:52} {ours:7.2f} ms, plain {plain:6.2f} ms: {plain / ours:5.1f}x, {share}", flush=True)
 
 
 def compare(name: str, pipe: Pipeline, ours: Work, plain: Work, repeats: int) -> float:
     """Returns the baseline's milliseconds."""
+    work = gigaflop(ours)  # first: once a CUDA graph replays the work, the counter cannot see it
     times = interleaved(ROUNDS, partial(timed, ours, pipe.device, repeats), partial(timed, plain, pipe.device, 2, 1))
-    row(name, pipe, times[0], times[1], gigaflop(ours))
+    row(name, pipe, times[0], times[1], work)
     return times[1]
 
 

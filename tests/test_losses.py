@@ -33,10 +33,12 @@ def slope(loss, at):
 
 
 def test_conditional_loss_by_hand():
-    real, fake, other = tensor([log(3)]), tensor([0.0]), tensor([log(3)])  # D = 3/4, 1/2 and 3/4
+    real, fake, other = tensor([log(3)]), tensor([0.0]), tensor([[log(3)], [9]])  # D = 3/4, 1/2 and 3/4
     assert realness_loss(fake) == near(log(2))
     assert conditional_loss(real, fake) == near(-log(3 / 4) - log(1 / 2))
-    assert conditional_loss(real, fake, other, 0.25) == near(-log(3 / 4) - 0.75 * log(1 / 2) - 0.25 * log(1 / 4))
+    first, neither = tensor([True, False]), tensor([False, False])
+    assert conditional_loss(real, fake, other, 0.25, first) == near(-log(3 / 4) - 0.75 * log(1 / 2) - 0.25 * log(1 / 4))
+    assert conditional_loss(real, fake, other, 0.25, neither) == conditional_loss(real, fake)
 
 
 def test_players_push_the_fakes_logits_opposite_ways():
@@ -44,11 +46,11 @@ def test_players_push_the_fakes_logits_opposite_ways():
     assert (slope(realness_loss, zero) < 0).all()
     assert (slope(lambda fake: conditional_loss(zero, fake), zero) > 0).all()
     assert (slope(lambda real: conditional_loss(real, zero), zero) < 0).all()
-    assert (slope(lambda other: conditional_loss(zero, zero, other, 0.2), zero) > 0).all()
+    assert (slope(lambda other: conditional_loss(zero, zero, other[:, None], 0.2, zero == 0), zero) > 0).all()
 
 
 def test_relativistic_loss_compares_with_the_other_sides_average():
-    favoured, other = tensor([0.0, 2.0]), tensor([0.0, 0.0])
+    favoured, other = tensor([[0.0, 2.0]]), tensor([[0.0, 0.0]])
     assert relativistic_loss(favoured, other) == near((log(2) + log(1 + e**-2)) / 2 + log(1 + e**-1))
     assert relativistic_loss(favoured + 7, other + 7) == near(float(relativistic_loss(favoured, other)))
     assert (slope(lambda x: relativistic_loss(x, other), favoured) < 0).all()
@@ -173,4 +175,5 @@ def test_moment_matching_moves_a_narrow_shifted_set_towards_the_photos_and_widen
         real, fake = torch.randn(2, 64, 3, generator=stream)
         fake = 0.2 * fake + 2
         pushed = slope(lambda x, real=real: matcher(real, x), fake)
+        matcher.refresh()
     assert (pushed.mean(0) > 0).all() and (((fake - 2) * (pushed - pushed.mean(0))).sum(0) < 0).all()

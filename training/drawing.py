@@ -2,15 +2,15 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
-from crdcgan.training.data.batches import Batch, tokenise, usable
+from crdcgan.training.contest import contest
+from crdcgan.training.data.batches import tokenise, usable
 from crdcgan.training.evaluation.distances import frechet_distance
 from crdcgan.training.evaluation.networks import FeatureNetwork
-from crdcgan.training.losses.adversarial import conditional_loss, realness_loss, relativistic_loss
 from crdcgan.training.losses.category import category_loss, mixed_features
 from crdcgan.training.losses.diversity import diversity_loss, mean_distances, region_distances
 from crdcgan.training.losses.matching import matching_loss
@@ -21,10 +21,11 @@ from crdcgan.training.losses.regularisers import (
     kl_loss,
     stage_agreement_loss,
 )
-from crdcgan.training.objective import Objective, Terms
+from crdcgan.training.objective import Objective, Terms, as_pictures, weighted_sum
 from crdcgan.training.passes import chunks
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from crdcgan.models.backbones import INCEPTION, ProjectedBackbone, Sight
@@ -38,36 +39,81 @@ from crdcgan.results import Pictures
 from crdcgan.tokenizer import PromptWarning
 
 SHEET_ROWS, SHEET_COLUMNS, SCORED_PER_PHOTO = 6, 5, 3
-ANSWERS_SHARE = 0.3  # the discriminator's weight on the teacher's few pictures
 MEAN_NOISE_DISTANCE = 2 / math.sqrt(math.pi)  # E|a - b| for two standard normal values
 
 
-class DrawingObjective(Objective):
-    """Pictures are ordered by caption: row `caption * pictures + slot`. Slot 0 is the anchored one."""
+class Plan(NamedTuple):
+    """All that is read or left to chance in one step. Pictures are ordered by caption, then come the exercises'."""
 
-    def generate(self, generators: nn.Module, batch: Batch, extras: Sequence[str] = ()) -> tuple[Drawing, Text, Tensor]:
-        """The captions' pictures, then the extra prompts'; the text of all captions, then theirs; and the latents."""
-        sizes, config, device = self.settings.batch, self.model.config.generator, self.precision.device
-        rows = [
-            *batch.tokens,
-            *(tokenise(self.model.tokenizer, self.model.config.text, extras).to(device) if extras else ()),
-        ]
+    pixels: Tensor  # of the photos
+    flipped: Tensor
+    labels: Tensor
+    groups: Tensor
+    tokens: Tensor  # of the photos' captions, then of the exercises, like the next three
+    whole: Tensor
+    detail: Tensor
+    tone: Tensor
+    noise: Tensor  # of the captions' pictures, like the next
+    members: Tensor
+    anchors: Tensor  # of the captions, like the next
+    blended: Tensor
+    key: Tensor  # of the exercises
+
+    def to(self, device: torch.device) -> "Plan":
+        return Plan(*(part.to(device) for part in self))
+
+
+class DrawingObjective(Objective[Plan]):
+    """A caption's pictures are rows `caption * pictures + slot`. Slot 0 is the anchored one."""
+
+    @property
+    def replays(self) -> bool:
+        compact = self.critic.projected and self.model.config.generator.architecture == "compact"
+        return compact and self.precision.device.type == "cuda" and self.settings.optimiser.cuda_graph
+
+    def batch(self, number: int) -> Plan:
+        sizes, config, weights, cpu = self.settings.batch, self.model.config, self.settings.losses, torch.device("cpu")
+        batch, key = self.captioned(number, cpu), torch.empty(0)
+        rows = list(batch.tokens)
+        if self.teacher:
+            exercises = self.teacher.exercises()
+            rows += tokenise(self.model.tokenizer, config.text, [own.prompt for own in exercises])
+            key = self.teacher.key(exercises, self.model.tokenizer)
+        tokens = pad_sequence(rows, batch_first=True)
+        if self.replays:
+            tokens = F.pad(tokens, (0, config.text.max_tokens - tokens.shape[1]))
+        return Plan(
+            *self.crops(batch),
+            batch.labels,
+            batch.groups,
+            tokens,
+            *Jitter.random(len(tokens), config.generator.size, cpu),
+            torch.randn(sizes.captions * sizes.pictures, self.model.generators.noise_size),
+            self._members(),
+            self.anchored(batch.indices[: sizes.captions]) if weights.anchor else torch.empty(0),
+            torch.rand(sizes.captions, 1) < weights.interpolated_sentences,
+            key,
+        )
+
+    def generate(self, generators: nn.Module, batch: Plan) -> tuple[Drawing, Text, Tensor]:
+        """The pictures; the text of the photos, then of the exercises; and the captions' latents."""
+        sizes, config, batch = self.settings.batch, self.model.config.generator, batch.to(self.precision.device)
         with torch.no_grad():
-            text = self.model.text_encoder(pad_sequence(rows, batch_first=True))
+            text = self.model.text_encoder(batch.tokens)
         assert isinstance(generators, Generators)
-        noise = generators.poses(torch.randn(sizes.captions * sizes.pictures, generators.noise_size))
+        noise, owners = generators.poses(batch.noise).clone(), self._owners()
         latents = noise[:, : config.noise_dim].unflatten(0, (sizes.captions, -1))
         if self.settings.losses.anchor:
-            latents[:, 0] = self.anchored(batch.indices[: sizes.captions])
-        drawn = text.rows(self._owners())
-        if share := self.settings.losses.interpolated_sentences:
-            blend = (torch.rand(sizes.captions, 1) < share).to(device)[self._owners()] / 2
+            latents[:, 0] = batch.anchors
+        drawn = text.rows(owners)
+        if self.settings.losses.interpolated_sentences:
+            blend = batch.blended[owners] / 2
             drawn = drawn._replace(sentence=drawn.sentence.lerp(drawn.sentence.roll(sizes.pictures, 0), blend))
-        noise, members = (torch.cat([own, own[self._twins(len(extras))]]) for own in (noise, self._members()))
+        noise, members = (torch.cat([own, own[self._twins(len(batch.key))]]) for own in (noise, batch.members))
         drawn = Text(*map(torch.cat, zip(drawn, text.rows(slice(sizes.photos, None)), strict=True)))
         with self.precision.autocast():
-            drawing = generators(noise.to(device), members.to(device), drawn, config.stages)
-        return drawing, text, latents.to(device)
+            drawing = generators(noise, members, drawn, config.stages)
+        return drawing, text, latents
 
     def anchored(self, photos: list[int]) -> Tensor:
         assert self.layouts
@@ -92,12 +138,12 @@ class DrawingObjective(Objective):
 
     def _owners(self) -> Tensor:
         sizes = self.settings.batch
-        return torch.arange(sizes.captions, device=self.precision.device).repeat_interleave(sizes.pictures)
+        return torch.arange(sizes.captions * sizes.pictures, device=self.precision.device) // sizes.pictures
 
-    def _twins(self, extras: int) -> Tensor:
-        """For each extra prompt, the row of the caption's picture whose noise and generator it shares."""
+    def _twins(self, exercises: int) -> Tensor:
+        """For each exercise, the row of the caption's picture whose noise and generator it shares."""
         sizes = self.settings.batch
-        return torch.arange(extras) % sizes.captions * sizes.pictures + sizes.pictures - 1
+        return (torch.arange(exercises, device=self.precision.device) % sizes.captions + 1) * sizes.pictures - 1
 
     def _members(self) -> Tensor:
         sizes, config = self.settings.batch, self.model.config.generator
@@ -107,23 +153,29 @@ class DrawingObjective(Objective):
         spread = torch.rand(rows, 1) >= sizes.same_generator
         return ((first + spread * torch.arange(sizes.pictures)) % config.count).expand(sizes.captions, -1).flatten()
 
-    def losses(self, batch: Batch) -> tuple[Terms, Terms]:
-        config, owners, device = self.model.config.generator, self._owners(), self.precision.device
-        exercises = self.teacher.exercises() if self.teacher else []
-        drawing, text, latents = self.generate(self.model.generators, batch, [own.prompt for own in exercises])
-        photos = self.photos(batch)
-        # The exercises' rows follow the photos' in `text` and `jitter`, and the captions' pictures in `drawing`.
-        sources = torch.cat([owners, len(photos) + torch.arange(len(exercises), device=device)])
-        jitter, photographed = Jitter.random(len(text.mask), config.size, device), slice(len(photos))
-        real = self.backbone(self.backbone.stages_of(photos, config.stages), jitter.rows(photographed))
-        fake = self.backbone(drawing.pictures, jitter.rows(sources))
+    def losses(self, batch: Plan) -> tuple[Terms, Terms]:
+        config, weights, device = self.model.config.generator, self.settings.losses, self.precision.device
+        batch, owners = batch.to(device), self._owners()
+        drawing, text, latents = self.generate(self.model.generators, batch)
+        photos, jitter = as_pictures(batch.pixels, batch.flipped), Jitter(batch.whole, batch.detail, batch.tone)
+        sentences, on_photos = text.sentence[: len(photos)], jitter.rows(slice(len(photos)))
+        on_drawn = jitter.rows(torch.cat([owners, len(photos) + torch.arange(len(batch.key), device=device)]))
+        real = self.backbone(self.backbone.stages_of(photos, config.stages), on_photos)
+        fake = self.backbone(drawing.pictures, on_drawn)
         with self.precision.autocast():
-            generator_terms, discriminator_terms = self._adversarial(
-                real, fake, text.sentence[photographed], batch.groups
+            generator_terms, discriminator_terms = contest(
+                self.critic.discriminator, real.maps, fake.maps, sentences, batch.groups, owners, weights
             )
+        if self.inspection:
+            lens, inspector = self.inspection
+            maps = lens(photos, on_photos), lens(drawing.pictures[-1], on_drawn)
+            with self.precision.autocast():
+                inspected = contest(inspector, *maps, sentences, batch.groups, owners, weights)
+            for terms, own in zip((generator_terms, discriminator_terms), inspected, strict=True):
+                terms["inspection"] = weighted_sum(own, weights)
         if self.teacher:
-            answers, twins = drawing.rows(slice(len(owners), None)), drawing.pictures[-1][self._twins(len(exercises))]
-            generator_terms |= self.teacher.losses(answers, twins.detach(), exercises, self.model.tokenizer)
+            answers, twins = drawing.rows(slice(len(owners), None)), drawing.pictures[-1].detach()
+            generator_terms |= self.teacher.losses(answers, twins[self._twins(len(batch.key))], batch.key)
             drawing, fake = drawing.rows(slice(len(owners))), fake.rows(slice(len(owners)))
         with self.precision.autocast():
             generator_terms |= self._guidance(batch, drawing, text, latents, photos, real, fake)
@@ -132,46 +184,8 @@ class DrawingObjective(Objective):
             generator_terms["moments"] = torch.stack([matcher(*pair) for matcher, *pair in pairs]).mean()
         return generator_terms, discriminator_terms
 
-    def _adversarial(self, real: Sight, fake: Sight, sentences: Tensor, groups: Tensor) -> tuple[Terms, Terms]:
-        """Eqs. 3-7, from one pass of the discriminator for both players."""
-        weights, discriminator, count = self.settings.losses, self.critic.discriminator, len(self._owners())
-        real_hidden, drawn_hidden = discriminator(real.maps), discriminator(fake.maps)
-        fake_hidden = [hidden[:count] for hidden in drawn_hidden]
-        on_real = discriminator.conditional_logits(real_hidden, sentences)
-        on_fake = discriminator.conditional_logits(fake_hidden, sentences[self._owners()])
-        on_other = discriminator.conditional_logits(real_hidden, sentences.roll(1, 0))
-        # A caption of the same class may well be true of the photo, so it is no negative.
-        differs = groups != groups.roll(1, 0)
-        mismatched = [logits[differs] if differs.any() else None for logits in on_other]
-        plain_real, plain_fake = discriminator.plain_logits(real_hidden), discriminator.plain_logits(fake_hidden)
-
-        def over_heads(loss: Callable[..., Tensor], *logits: list) -> Tensor:
-            terms = torch.stack([loss(*head) for head in zip(*logits, strict=True)])
-            return terms.mean() if self.critic.projected else terms.sum()  # the paper sums over its stages
-
-        generator = {"conditional": over_heads(realness_loss, on_fake + plain_fake)}
-        judge = {
-            "conditional": over_heads(
-                lambda *head: conditional_loss(*head, weights.mismatched_share),  # type: ignore[call-arg]
-                on_real + plain_real,
-                on_fake + plain_fake,
-                mismatched + [None] * len(plain_real),
-            )
-        }
-        if self.teacher:  # judged under no sentence, since a made-up one would give the picture away
-            on_photos, on_answers = (
-                discriminator.conditional_logits(hidden, sentences.new_zeros(len(hidden[0]), sentences.shape[1]))
-                for hidden in (real_hidden, [hidden[count:] for hidden in drawn_hidden])
-            )
-            generator["taught_realism"] = over_heads(realness_loss, on_answers)
-            judge["taught_realism"] = ANSWERS_SHARE * over_heads(conditional_loss, on_photos, on_answers)
-        if weights.relativistic:
-            generator["relativistic"] = over_heads(relativistic_loss, on_fake, on_real)
-            judge["relativistic"] = over_heads(relativistic_loss, on_real, on_fake)
-        return generator, judge
-
     def _guidance(
-        self, batch: Batch, drawing: Drawing, text: Text, latents: Tensor, photos: Tensor, real: Sight, fake: Sight
+        self, batch: Plan, drawing: Drawing, text: Text, latents: Tensor, photos: Tensor, real: Sight, fake: Sight
     ) -> Terms:
         """The generators' terms that do not come from the discriminator."""
         weights, sizes, critic = self.settings.losses, self.settings.batch, self.critic

@@ -31,8 +31,11 @@ from crdcgan.tokenizer import PromptWarning
 SHEET_SIDE, SCORED_PHOTOS = 7, 150
 
 
-class EditingObjective(Objective):
+class EditingObjective(Objective[Batch]):
     """Each photo is edited twice: under the previous row's caption, and under its own."""
+
+    def batch(self, number: int) -> Batch:
+        return self.captioned(number, self.precision.device)
 
     def generate(self, generators: nn.Module, batch: Batch) -> tuple[Tensor, Text, list[Tensor], Edit, Edit]:
         assert isinstance(generators, Editor)
@@ -76,8 +79,7 @@ class EditingObjective(Objective):
                     discriminator.conditional_logits(hidden, own_text.sentence)
                     for hidden, own_text in ((real_hidden, text), (fake_hidden, target), (real_hidden, target))
                 )
-                mismatched = on_other[differs] if differs.any() else None
-                judged["conditional"] = conditional_loss(on_real, on_fake, mismatched, weights.mismatched_share)
+                judged["conditional"] = conditional_loss(on_real, on_fake, on_other, weights.mismatched_share, differs)
             terms["conditional"] = realness_loss(on_fake)
             if weights.matching:
                 embedded = self.critic.matcher(fake.description or self.backbone.describe(2 * edited - 1))

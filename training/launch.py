@@ -21,6 +21,7 @@ from crdcgan.training.data.readers import read_folder
 from crdcgan.training.data.tree import split_named
 from crdcgan.training.drawing import DrawingObjective
 from crdcgan.training.editing import EditingObjective
+from crdcgan.training.inspector import Lens
 from crdcgan.training.loop import train
 from crdcgan.training.memory import keep_freed_memory
 from crdcgan.training.precision import Precision
@@ -186,6 +187,10 @@ def launch(args: Namespace) -> None:
         objective = task(
             settings, state.model, state.critic, backbone, corpus, state.layouts, precision, state.moments, teacher
         )
+        if state.inspector:
+            objective.inspection = Lens(precision.dtype).to(precision.device), state.inspector
+        if settings.optimiser.compile:
+            objective.compile()
         reporter = Reporter(args.out, state, objective, args.steps, deadline) if main else None
         train(state, objective, accelerator, reporter, args.steps, deadline)
     accelerator.end_training()

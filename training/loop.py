@@ -10,13 +10,14 @@ from threading import Event
 
 import torch
 from accelerate import Accelerator
+from crdcgan.training.gradients import Gradients
+from crdcgan.training.losses.moments import REFRESH_STEPS, MomentMatcher
 from crdcgan.training.objective import Objective
 from crdcgan.training.reporting import Reporter
 from crdcgan.training.settings import OptimiserSettings
 from crdcgan.training.state import TrainingState
 from torch import nn
-
-from crdcgan.seeds import derive_seed
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 LOWEST_RATE_SHARE = 0.1
 
@@ -38,27 +39,18 @@ def _average_gradients(weights: list[nn.Parameter], accelerator: Accelerator) ->
         weight.grad = gradient.copy_(mean.view(gradient.shape))
 
 
-def train_step(state: TrainingState, objective: Objective, accelerator: Accelerator) -> dict[str, float]:
+def train_step(state: TrainingState, gradients: Gradients, accelerator: Accelerator) -> dict[str, float]:
     """Updates both players from the same forward passes, and returns their unweighted loss terms."""
-    settings, step = state.settings, state.progress.step
-    sizes, rules = settings.batch, settings.optimiser
+    sizes, rules, step = state.settings.batch, state.settings.optimiser, state.progress.step
     logged: defaultdict[str, float] = defaultdict(float)
     for part in range(sizes.accumulation):
         number = (step * sizes.accumulation + part) * accelerator.num_processes + accelerator.process_index
-        # Each batch has its own random stream, so a checkpoint needs no generator states.
-        torch.manual_seed(derive_seed(settings.seed, "batch", len(state.model.config.runs), number))
-        players = zip(
-            ("generator", "discriminator"), objective.losses(objective.batch(number)), state.trained, strict=True
-        )
-        for player, terms, weights in reversed(list(players)):
-            loss = torch.stack([getattr(settings.losses, name) * term.float() for name, term in terms.items()]).sum()
-            (loss / sizes.accumulation).backward(inputs=weights, retain_graph=player == "discriminator")
-            for name, term in terms.items():
-                logged[f"{player}/{name}"] += term.item() / sizes.accumulation
+        for name, term in gradients.add(number, number + accelerator.num_processes).items():
+            logged[name] += term / sizes.accumulation
     every_weight = [weight for weights in state.trained for weight in weights]
     if accelerator.num_processes > 1:
         _average_gradients(every_weight, accelerator)
-    total = torch.stack([weight.grad.sum() for weight in every_weight if weight.grad is not None]).sum().item()
+    total = nn.utils.get_total_norm(weight.grad for weight in every_weight if weight.grad is not None).item()
     if broken := [name for name, value in {**logged, "gradient": total}.items() if not math.isfinite(value)]:
         raise DivergedError(
             f"The {broken[0]} loss is not finite at step {step + 1}. The last checkpoint and model are kept: "
@@ -67,11 +59,13 @@ def train_step(state: TrainingState, objective: Objective, accelerator: Accelera
     for optimiser, rate in zip(state.optimisers, (rules.generator_rate, rules.discriminator_rate), strict=True):
         optimiser.param_groups[0]["lr"] = rate * rate_share(rules, step)
         optimiser.step()
-        optimiser.zero_grad()
-    with torch.no_grad():  # a short memory at first, so that early models do not average in the start
-        keep = min(rules.average, step / (step + 10))
-        for mean, weight in zip(state.average.parameters(), state.model.generators.parameters(), strict=True):
-            mean.lerp_(weight, 1 - keep)
+        optimiser.zero_grad(set_to_none=not gradients.replayed)  # a graph adds to the tensors that it recorded
+    keep = min(rules.average, step / (step + 10))  # a short memory at first, so that early models omit the start
+    get_ema_multi_avg_fn(keep)(list(state.average.parameters()), list(state.model.generators.parameters()), None)
+    if (step + 1) % REFRESH_STEPS == 0:
+        for matcher in state.moments:
+            assert isinstance(matcher, MomentMatcher)
+            matcher.refresh()
     state.progress.step += 1
     return logged
 
@@ -96,13 +90,14 @@ def train(
     deadline: float,
 ) -> None:
     """Runs to step `steps` or until `time.monotonic()` passes `deadline`. Only the main process has a reporter."""
+    gradients = Gradients(state, objective)
     with _stop_requests() as requested:
         while steps is None or state.progress.step < steps:
             stopping = torch.tensor(float(requested.is_set() or time.monotonic() > deadline), device=accelerator.device)
             if accelerator.reduce(stopping, "sum"):  # all processes must leave at the same step
                 break
             started = time.monotonic()
-            terms = train_step(state, objective, accelerator)
+            terms = train_step(state, gradients, accelerator)
             state.progress.seconds += (seconds := time.monotonic() - started)
             if reporter:
                 reporter.after_step(terms, seconds)

@@ -14,6 +14,7 @@ DRAWING_LOSSES = (
     "stage_agreement",
     "anchor",
     "moments",
+    "inspection",
 )
 EDITING_LOSSES = ("text_adaptive", "reconstruction", "restraint", "paint", "exercise")
 
@@ -76,6 +77,7 @@ class LossSettings:
     anchor: float = bounded(8.0, 0, 1e4)
     anchor_colour: float = bounded(20.0, 0, 1e4)
     moments: float = bounded(50.0, 0, 1e4)
+    inspection: float = bounded(0.0, 0, 1e4)  # a second discriminator at 224 px, which is too slow for a CPU
     taught_colour: float = bounded(4.0, 0, 1e4)  # this and the next three need a teacher
     taught_attention: float = bounded(0.4, 0, 1e4)
     taught_background: float = bounded(5.0, 0, 1e4)
@@ -103,6 +105,8 @@ class OptimiserSettings:
     halving_steps: int = bounded(5000, 0, 1e9)  # the rates halve over this many steps, down to a tenth; 0 keeps them
     average: float = bounded(0.998, 0, 0.99999)
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
+    cuda_graph: bool = True  # replays the compact generators' steps on a GPU
+    compile: bool = False  # torch.compile: a slow start, then faster steps on a GPU
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 import tokenizers
 import torch
+from crdcgan.training.inspector import Inspector
 from crdcgan.training.layouts import Layouts
 from crdcgan.training.losses.moments import MomentMatcher
 from crdcgan.training.settings import Settings
@@ -46,6 +47,7 @@ class TrainingState:
         self.average = copy.deepcopy(model.generators).requires_grad_(False)
         sizes = ProjectedBackbone.SUMMARY_DIMS if settings.losses.moments else ()
         self.moments = nn.ModuleList(map(MomentMatcher, sizes))
+        self.inspector = Inspector(model.config.text.feature_dim) if settings.losses.inspection else None
         self.networks = nn.ModuleDict(
             {
                 "text_encoder": model.text_encoder,
@@ -53,10 +55,12 @@ class TrainingState:
                 "critic": self.critic,
                 "average": self.average,
                 "moments": self.moments,
+                "inspector": self.inspector or nn.Identity(),
             }
         )
         self.networks.to(device).to(memory_format=torch.channels_last).eval()
-        players, rules = (model.generators.train(), self.critic.discriminator.train()), settings.optimiser
+        judges = nn.ModuleList([self.critic.discriminator, self.networks["inspector"]])
+        players, rules = (model.generators.train(), judges.train()), settings.optimiser
         self.trained = [[weight for weight in player.parameters() if weight.requires_grad] for player in players]
         self.optimisers = [torch.optim.Adam(own, betas=(rules.beta1, rules.beta2), fused=True) for own in self.trained]
 

@@ -63,21 +63,26 @@ class Teacher:
         colour = "" if phrase and kind < PART_SHARE else colour
         return Exercise(self.mixer.prompt(colour, phrase, random), colour, phrase)
 
-    def losses(
-        self, drawing: Drawing, twins: Tensor, exercises: list[Exercise], tokenizer: Tokenizer
-    ) -> dict[str, Tensor]:
+    def key(self, exercises: list[Exercise], tokenizer: Tokenizer) -> Tensor:
+        """For each exercise, the editor's ids of the subject's colour, the part's colour and the part, then the places
+        of those colours in the prompt. No word is the padding's id, whose terms get no weight."""
+        return torch.tensor(
+            [
+                [
+                    *(self.ids.get(word, PAD) for word in (colour, *(phrase or ("", "")))),
+                    *_colour_places(tokenizer, prompt),
+                ]
+                for prompt, colour, phrase in exercises
+            ]
+        )
+
+    def losses(self, drawing: Drawing, twins: Tensor, key: Tensor) -> dict[str, Tensor]:
         """The part, and the rest of the subject, should each have its colour and attend to that colour's word.
 
         The background should attend to no word, or the cheapest answer is to flood the picture with the colours.
         It should also be that of the picture's twin, drawn from the same noise for a real caption.
         """
-        pictures = drawing.pictures[-1]
-
-        def ids(words: list[str]) -> Tensor:  # no word is the padding's id, whose terms get no weight
-            return torch.tensor([self.ids.get(word, PAD) for word in words], device=pictures.device)
-
-        wholes = ids([exercise.colour for exercise in exercises])
-        accents, parts = (ids([e.phrase[i] if e.phrase else "" for e in exercises]) for i in (0, 1))
+        pictures, (wholes, accents, parts), places = drawing.pictures[-1], key.T[:3], key[:, 3:]
         part, rest, background = self._regions(pictures, parts)
         rest = rest * (wholes != PAD)[:, None, None, None]
         cells, palette = F.adaptive_avg_pool2d(pictures, part.shape[-1]).float() / 2 + 0.5, self.places.palette
@@ -86,8 +91,7 @@ class Teacher:
         drift = F.adaptive_avg_pool2d((pictures.float() - twins.float()).abs().mean(1, keepdim=True), part.shape[-1])
         terms["taught_background"] = (shares(self._regions(twins, parts)[2]) * drift).sum((1, 2, 3)).mean()
         if drawing.attention is not None:
-            places = torch.tensor([_colour_places(tokenizer, exercise.prompt) for exercise in exercises])
-            looks = drawing.attention[torch.arange(len(places))[:, None], places].float()
+            looks = drawing.attention.take_along_dim(places[..., None, None], 1).float()
             looks = torch.cat([looks, (1 - drawing.attention.float().sum(1, keepdim=True)).clamp(min=1e-3)], 1)
             surprise = -(F.adaptive_avg_pool2d(looks, part.shape[-1]) + 1e-8).log()
             terms["taught_attention"] = (

@@ -9,14 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from crdcgan.extras import require
+from crdcgan.hardware import best_device
 from crdcgan.models.layers import halved, to_maps, to_rows
 from crdcgan.models.views import Jitter, view
 
 DINOV2 = "vit_small_patch14_dinov2.lvd142m"
 INCEPTION = "inception_v3.tv_in1k"
 RESNET18 = "resnet18.a1_in1k"
-IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
-IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def frozen(name: str, dtype: torch.dtype, **options: Any) -> Any:
@@ -27,7 +27,7 @@ def frozen(name: str, dtype: torch.dtype, **options: Any) -> Any:
     network = timm.create_model(name, pretrained=True, **options).eval()
     for module in list(network.modules()):
         if hasattr(module, "fused_attn"):  # on so few tokens the fused CPU kernel is slower, tenfold going backward
-            module.fused_attn = False  # type: ignore[assignment]
+            module.fused_attn = best_device().type == "cuda"  # type: ignore[assignment]
         for (conv_name, conv), (norm_name, norm) in pairwise(list(module.named_children())):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 setattr(module, conv_name, nn.utils.fuse_conv_bn_eval(conv, norm))
@@ -35,9 +35,15 @@ def frozen(name: str, dtype: torch.dtype, **options: Any) -> Any:
     return network.requires_grad_(False).to(dtype).to(memory_format=torch.channels_last)
 
 
+def imagenet_statistics(like: Tensor) -> tuple[Tensor, Tensor]:
+    """The channels' means and deviations, filled in on the device: a CUDA graph cannot hold a copy from the CPU."""
+    values = [torch.full((1, 1), value, device=like.device) for value in (*IMAGENET_MEAN, *IMAGENET_STD)]
+    return torch.stack(values[:3]), torch.stack(values[3:])
+
+
 def imagenet_input(pictures: Tensor, dtype: torch.dtype) -> Tensor:
     """Pictures in [-1, 1] as ImageNet networks expect them."""
-    mean, std = IMAGENET_MEAN.to(pictures.device), IMAGENET_STD.to(pictures.device)
+    mean, std = imagenet_statistics(pictures)
     return (pictures * (0.5 / std) + (0.5 - mean) / std).to(dtype, memory_format=torch.channels_last)
 
 
@@ -51,7 +57,33 @@ class Pointwise(nn.Module):
         self.bias = nn.Parameter(linear.bias * scale, requires_grad=False)
 
     def forward(self, rows: Tensor) -> Tensor:
+        if rows.is_cuda:
+            return F.linear(rows, self.weight.flatten(1), self.bias)
         return to_rows(F.conv2d(to_maps(rows, 1), self.weight, self.bias))
+
+
+def dinov2(size: int, depth: int, dtype: torch.dtype) -> Any:
+    """The first `depth` blocks, for pictures of `size` px."""
+    vit = frozen(DINOV2, torch.float32, img_size=size)
+    vit.blocks = vit.blocks[:depth]
+    for block in vit.blocks:
+        block.attn.qkv, block.attn.proj = Pointwise(block.attn.qkv), Pointwise(block.attn.proj, block.ls1.gamma)
+        block.mlp.fc1, block.mlp.fc2 = Pointwise(block.mlp.fc1), Pointwise(block.mlp.fc2, block.ls2.gamma)
+        block.ls1 = block.ls2 = nn.Identity()
+    return vit.to(dtype)
+
+
+def tapped(vit: Any, pictures: Tensor, depths: Sequence[int]) -> list[Tensor]:
+    """The normalised tokens after the blocks at `depths`, the class token first."""
+    embed, taps = vit.patch_embed.proj, []
+    # As a matrix product, because the backward pass of a 14x14 convolution is slow.
+    squares = F.pixel_unshuffle(imagenet_input(pictures, embed.weight.dtype), 14)
+    tokens = vit._pos_embed(F.linear(to_rows(squares), embed.weight.flatten(1), embed.bias))
+    for depth, block in enumerate(vit.blocks):
+        tokens = block(tokens)
+        if depth in depths:
+            taps.append(F.layer_norm(tokens, tokens.shape[-1:]).to(squares.dtype))
+    return taps
 
 
 class Description(NamedTuple):
@@ -98,13 +130,7 @@ class ProjectedBackbone(Backbone):
     def __init__(self, dtype: torch.dtype) -> None:
         super().__init__()
         self.dtype = dtype
-        self.vit = frozen(DINOV2, torch.float32, img_size=self.VIEW)
-        self.vit.blocks = self.vit.blocks[: self.TAPS[-1] + 1]
-        for block in self.vit.blocks:
-            block.attn.qkv, block.attn.proj = Pointwise(block.attn.qkv), Pointwise(block.attn.proj, block.ls1.gamma)
-            block.mlp.fc1, block.mlp.fc2 = Pointwise(block.mlp.fc1), Pointwise(block.mlp.fc2, block.ls2.gamma)
-            block.ls1 = block.ls2 = nn.Identity()
-        self.vit.to(dtype)
+        self.vit = dinov2(self.VIEW, self.TAPS[-1] + 1, dtype)
         self.resnet = frozen(RESNET18, dtype, features_only=True, out_indices=(1, 2, 3, 4))
         # The last maps are tiny beside their weights, which oneDNN repacks on each call, faster from this layout.
         self.resnet.layer4.to(memory_format=torch.contiguous_format)
@@ -112,14 +138,7 @@ class ProjectedBackbone(Backbone):
 
     def see_whole(self, pictures: Tensor, jitter: Jitter) -> tuple[list[Tensor], Description]:
         whole = view(pictures, jitter.whole, jitter.tone, self.VIEW)
-        # As a matrix product, because the backward pass of a 14x14 convolution is slow.
-        embed, squares = self.vit.patch_embed.proj, F.pixel_unshuffle(imagenet_input(whole, self.dtype), 14)
-        tokens = self.vit._pos_embed(F.linear(to_rows(squares), embed.weight.flatten(1), embed.bias))
-        taps = []
-        for depth, block in enumerate(self.vit.blocks):
-            tokens = block(tokens)
-            if depth in self.TAPS:
-                taps.append(F.layer_norm(tokens, tokens.shape[-1:]).to(self.dtype))
+        taps = tapped(self.vit, whole, self.TAPS)
         pixels = 2 * halved(whole)  # doubled to about unit variance, like the tokens
         colours = F.pixel_unshuffle(2 * F.avg_pool2d(whole, 7), 2).to(self.dtype)
         patches = F.pixel_unshuffle(pixels, 7).to(self.dtype, memory_format=torch.channels_last)

@@ -59,7 +59,17 @@ class Verdict(nn.Module):
         return (rows @ direction[..., None])[..., 0].float() + self.plain.bias
 
 
-class ProjectedDiscriminator(Discriminator):
+class ProjectingDiscriminator(Discriminator):
+    """Judges each head's rows with a `Verdict` of its own."""
+
+    verdicts: nn.ModuleList
+
+    def conditional_logits(self, hidden: list[Tensor], sentence: Tensor) -> list[Tensor]:
+        sentence = F.normalize(sentence, dim=1)
+        return [verdict(rows, sentence) for verdict, rows in zip(self.verdicts, hidden, strict=True)]
+
+
+class ProjectedDiscriminator(ProjectingDiscriminator):
     """Small heads on the frozen backbones: local ones on every map, and one that sees the whole picture."""
 
     def __init__(self, width: int, text_dim: int) -> None:
@@ -92,10 +102,6 @@ class ProjectedDiscriminator(Discriminator):
         whole = [head(x) for head, x in zip(self.whole, maps[:split], strict=True)]
         detail = [head(x) for head, x in zip(self.detail, self.mixing(maps[split:]), strict=True)]
         return [to_rows(x) for x in (*whole, *detail, self.overall(torch.cat(whole[-2:], 1)))]
-
-    def conditional_logits(self, hidden: list[Tensor], sentence: Tensor) -> list[Tensor]:
-        sentence = F.normalize(sentence, dim=1)
-        return [verdict(rows, sentence) for verdict, rows in zip(self.verdicts, hidden, strict=True)]
 
 
 def leaky(inputs: int, outputs: int, *, down: bool = False) -> nn.Sequential:

@@ -30,7 +30,7 @@ class Jitter(NamedTuple):
 
     @classmethod
     def none(cls, count: int, device: torch.device) -> "Jitter":
-        frame = torch.tensor([1.0, 0.0, 0.0], device=device).expand(count, -1)
+        frame = F.pad(torch.ones(count, 1, device=device), (0, 2))
         return cls(frame, frame, frame[:, :2])
 
     def rows(self, index: Tensor | slice) -> "Jitter":

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
-from crdcgan.models.backbones import DINOV2, IMAGENET_MEAN, IMAGENET_STD, INCEPTION, frozen
+from crdcgan.models.backbones import DINOV2, INCEPTION, frozen, imagenet_statistics
 
 RESNET50 = "resnet50.a1_in1k"
 
@@ -28,7 +28,7 @@ class FeatureNetwork:
     @torch.no_grad()
     def __call__(self, pictures: Tensor) -> Tensor:
         pictures = pictures.to(self.precision.device)
-        mean, std = IMAGENET_MEAN.to(pictures.device), IMAGENET_STD.to(pictures.device)
+        mean, std = imagenet_statistics(pictures)
         if self.name == INCEPTION:
             inputs = 2 * std * F.interpolate(pictures, 299, mode="bilinear", align_corners=True) + 2 * mean - 1
         else:

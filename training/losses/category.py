@@ -14,11 +14,10 @@ def mixed_features(real: Tensor, fakes: Tensor) -> Tensor:
 
 def category_loss(logits: Tensor, labels: Tensor, multi_label: bool) -> Tensor:
     """Eq. 8, or Eq. 13 where photos have several labels. `labels` is boolean; unlabelled photos are skipped."""
-    labelled = labels.any(1)
-    logits, labels = logits[labelled].float(), labels[labelled]
+    logits = logits.float()
     if multi_label:
         margins = F.relu(1 - logits[:, :, None] + logits[:, None, :])  # true class i against false class j
-        losses = (margins * (labels[:, :, None] & ~labels[:, None, :])).sum((1, 2)) / labels.sum(1)
+        losses = (margins * (labels[:, :, None] & ~labels[:, None, :])).sum((1, 2)) / labels.sum(1).clamp(min=1)
     else:
-        losses = -logits.log_softmax(1)[labels]
-    return losses.sum() / max(len(losses), 1)
+        losses = -logits.log_softmax(1) * labels
+    return losses.sum() / labels.any(1).sum().clamp(min=1)

@@ -32,7 +32,7 @@ def diversity_loss(
     count = picture_distances.shape[1]
     if count == 1:
         return picture_distances.sum() * 0
-    others = ~torch.eye(count, dtype=torch.bool, device=picture_distances.device)
-    ratios = (picture_distances / (noise_distances + EPSILON))[:, others].unflatten(1, (count, count - 1))
-    ratio = ratios.amin(2) if partner == "nearest" else ratios.amax(2)
+    own = torch.eye(count, dtype=torch.bool, device=picture_distances.device)
+    ratios = picture_distances / (noise_distances + EPSILON)
+    ratio = ratios.masked_fill(own, torch.inf).amin(2) if partner == "nearest" else ratios.masked_fill(own, 0).amax(2)
     return (1 / (ratio + EPSILON) if target is None else F.relu(1 - ratio / (target + EPSILON))).mean()

@@ -42,13 +42,16 @@ class MomentMatcher(nn.Module):
             for sums, rows, memory in zip(self.sums, (real, fake), MEMORY, strict=True):
                 rows = F.pad(rows.float(), (0, 1), value=1)
                 sums.addmm_(rows.T, rows, beta=memory)
-            counts = self.sums[:, -1:, -1:]
-            means = self.sums[:, -1:, :-1] / counts
+            means = self.sums[:, -1:, :-1] / self.sums[:, -1:, -1:]
             self.steps += 1
-            if self.steps % REFRESH_STEPS == 0:
-                covariances = (self.sums[:, :-1, :-1] / counts - means.mT @ means).cpu().double()
-                floor = (SHRINKAGE * covariances[0].diagonal().mean() + 1e-6) * torch.eye(covariances.shape[1])
-                self.transport.copy_(transport_matrix(covariances[1] + floor, covariances[0] + floor))
             wanted = means[0] + (fake - means[1]) @ self.transport
         # A distance, not its square: the pull keeps its strength as the sets come close.
         return ((fake - wanted).square().mean() + 1e-8).sqrt() * (self.steps > WARMUP_STEPS)
+
+    def refresh(self) -> None:
+        """Fits the map to the sets as they now are."""
+        sums = self.sums.cpu().double()
+        moments = sums / sums[:, -1:, -1:]
+        covariances = moments[:, :-1, :-1] - moments[:, :-1, -1:] @ moments[:, -1:, :-1]
+        floor = (SHRINKAGE * covariances[0].diagonal().mean() + 1e-6) * torch.eye(covariances.shape[1])
+        self.transport.copy_(transport_matrix(covariances[1] + floor, covariances[0] + floor))
