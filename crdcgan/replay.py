@@ -1,5 +1,6 @@
 """CUDA graphs. These networks are so small that launching their kernels takes longer than running them."""
 
+import gc
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -35,6 +36,7 @@ class Replayed(Generic[Result]):
                 torch.cuda.current_stream().wait_stream(self.stream)
                 return result
             if self.calls == PLAIN_CALLS + 1:
+                gc.collect()  # an old graph that was freed during the recording would break it
                 with torch.cuda.graph(self.graph, stream=self.stream, capture_error_mode="thread_local"):
                     self.result = self.work(*self.inputs)
             self.graph.replay()

@@ -189,7 +189,7 @@ def launch(args: Namespace) -> None:
         )
         if state.inspector:
             objective.inspection = Lens(precision.dtype).to(precision.device), state.inspector
-        if settings.optimiser.compile:
+        if settings.optimiser.compile and objective.replays:  # other steps change their shapes
             objective.compile()
         reporter = Reporter(args.out, state, objective, args.steps, deadline) if main else None
         train(state, objective, accelerator, reporter, args.steps, deadline)

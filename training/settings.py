@@ -106,7 +106,7 @@ class OptimiserSettings:
     average: float = bounded(0.998, 0, 0.99999)
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     cuda_graph: bool = True  # replays the compact generators' steps on a GPU
-    compile: bool = False  # torch.compile: a slow start, then faster steps on a GPU
+    compile: bool = False  # also compiles those steps: a slow start, then faster
 
 
 @dataclass(frozen=True)
