@@ -46,7 +46,7 @@ def test_a_step_could_be_recorded_and_trains_the_inspector(discs, tmp_path, monk
     assert (
         not watch.found and values.isfinite().all() and {"generator/inspection", "discriminator/inspection"} < {*names}
     )
-    assert all(weight.grad.any() for weight in state.inspector.parameters())
+    assert all(weight.grad.any() for weight in state.inspector.parameters() if weight.requires_grad)
 
 
 @needs_cuda

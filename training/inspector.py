@@ -1,4 +1,4 @@
-"""A second discriminator, for GPUs. At 112 px a bird's head is one or two of DINOv2's patches; here it is several.
+"""A second discriminator, for GPUs. The first sees a whole picture only at 112 px, where a bird's head is one patch.
 
 Its heads learn within a few hundred steps, so they are kept in checkpoints but not in model folders.
 """
@@ -6,35 +6,40 @@ Its heads learn within a few hundred steps, so they are kept in checkpoints but 
 import torch
 from torch import Tensor, nn
 
-from crdcgan.models.backbones import ProjectedBackbone, dinov2, tapped
-from crdcgan.models.discriminators import ProjectingDiscriminator, Verdict, normed_conv
+from crdcgan.models.backbones import ProjectedBackbone, dinov2, imagenet_input, resnet18, tapped
+from crdcgan.models.discriminators import ProjectingDiscriminator, Verdict, normed_conv, resnet_heads, resnet_mixing
 from crdcgan.models.layers import to_maps, to_rows
 from crdcgan.models.views import Jitter, view
 
-VIEW, GRID, TAPS, WIDTH = 224, 16, (2, 5, 8, 11), 192
+DINO_VIEW, RESNET_VIEW = 224, 256  # both give grids of 16 x 16
+GRID, TAPS, WIDTH = 16, (2, 5, 8, 11), 192
 
 
 class Lens(nn.Module):
-    """All of DINOv2, frozen."""
+    """DINOv2 and ResNet-18, frozen, on the whole picture."""
 
     def __init__(self, dtype: torch.dtype) -> None:
         super().__init__()
-        self.vit = dinov2(VIEW, TAPS[-1] + 1, dtype)
+        self.dtype, self.vit, self.resnet = dtype, dinov2(DINO_VIEW, TAPS[-1] + 1, dtype), resnet18(dtype)
 
     def forward(self, pictures: Tensor, jitter: Jitter) -> list[Tensor]:
-        seen = view(pictures.to(torch.float32, memory_format=torch.contiguous_format), jitter.whole, jitter.tone, VIEW)
+        pictures = pictures.to(torch.float32, memory_format=torch.contiguous_format)
+        for_dino, for_resnet = (view(pictures, jitter.whole, jitter.tone, side) for side in (DINO_VIEW, RESNET_VIEW))
         # With the class token added, each place is judged knowing what the whole picture shows.
-        return [to_maps(tap[:, 1:] + tap[:, :1], GRID) for tap in tapped(self.vit, seen, TAPS)]
+        tokens = [to_maps(tap[:, 1:] + tap[:, :1], GRID) for tap in tapped(self.vit, for_dino, TAPS)]
+        return [*tokens, *self.resnet(imagenet_input(for_resnet, self.dtype))]
 
 
 class Inspector(ProjectingDiscriminator):
     def __init__(self, text_dim: int) -> None:
         super().__init__()
+        self.mixing = resnet_mixing(WIDTH)
         self.heads = nn.ModuleList(
             nn.Sequential(normed_conv(ProjectedBackbone.TOKEN_DIM, WIDTH, 1), normed_conv(WIDTH, WIDTH, 3))
             for _ in TAPS
-        )
-        self.verdicts = nn.ModuleList(Verdict(WIDTH, text_dim) for _ in TAPS)
+        ).extend(resnet_heads(WIDTH))
+        self.verdicts = nn.ModuleList(Verdict(WIDTH, text_dim) for _ in self.heads)
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
+        maps = maps[: len(TAPS)] + self.mixing(maps[len(TAPS) :])
         return [to_rows(head(x)) for head, x in zip(self.heads, maps, strict=True)]

@@ -73,6 +73,11 @@ def dinov2(size: int, depth: int, dtype: torch.dtype) -> Any:
     return vit.to(dtype)
 
 
+def resnet18(dtype: torch.dtype) -> Any:
+    """Gives the maps of its four stages."""
+    return frozen(RESNET18, dtype, features_only=True, out_indices=(1, 2, 3, 4))
+
+
 def tapped(vit: Any, pictures: Tensor, depths: Sequence[int]) -> list[Tensor]:
     """The normalised tokens after the blocks at `depths`, the class token first."""
     embed, taps = vit.patch_embed.proj, []
@@ -131,7 +136,7 @@ class ProjectedBackbone(Backbone):
         super().__init__()
         self.dtype = dtype
         self.vit = dinov2(self.VIEW, self.TAPS[-1] + 1, dtype)
-        self.resnet = frozen(RESNET18, dtype, features_only=True, out_indices=(1, 2, 3, 4))
+        self.resnet = resnet18(dtype)
         # The last maps are tiny beside their weights, which oneDNN repacks on each call, faster from this layout.
         self.resnet.layer4.to(memory_format=torch.contiguous_format)
         self.resnet.layer4.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())

@@ -46,6 +46,27 @@ class RandomMixing(nn.Module):
         return mixed
 
 
+def _mixed_channels(width: int) -> tuple[int, ...]:
+    return 2 * width // 3, width, 4 * width // 3, 2 * width
+
+
+def resnet_mixing(width: int) -> RandomMixing:
+    return RandomMixing(ProjectedBackbone.DETAIL_CHANNELS, _mixed_channels(width))
+
+
+def resnet_heads(width: int) -> nn.ModuleList:
+    """One for each of `resnet_mixing`'s maps."""
+    mixed = _mixed_channels(width)
+    return nn.ModuleList(
+        [
+            nn.Sequential(normed_conv(mixed[0], mixed[0], 3, 2), normed_conv(mixed[0], width, 3, 2)),
+            nn.Sequential(normed_conv(mixed[1], width, 3, 2), normed_conv(width, width, 3, 2)),
+            nn.Sequential(normed_conv(mixed[2], width, 3, 2), normed_conv(width, width, 1)),
+            nn.Sequential(normed_conv(mixed[3], width, 1), normed_conv(width, width, 3)),
+        ]
+    )
+
+
 class Verdict(nn.Module):
     """Per-position logits: a plain term plus the projection of the features on the sentence."""
 
@@ -75,20 +96,12 @@ class ProjectedDiscriminator(ProjectingDiscriminator):
     def __init__(self, width: int, text_dim: int) -> None:
         super().__init__()
         narrow = 2 * width // 3
-        mixed = (narrow, width, 4 * width // 3, 2 * width)
-        self.mixing = RandomMixing(ProjectedBackbone.DETAIL_CHANNELS, mixed)
+        self.mixing = resnet_mixing(width)
         self.whole = nn.ModuleList(
             nn.Sequential(normed_conv(channels, width, 1), normed_conv(width, width, 3))
             for channels in ProjectedBackbone.WHOLE_CHANNELS
         )
-        self.detail = nn.ModuleList(
-            [
-                nn.Sequential(normed_conv(mixed[0], narrow, 3, 2), normed_conv(narrow, width, 3, 2)),
-                nn.Sequential(normed_conv(mixed[1], width, 3, 2), normed_conv(width, width, 3, 2)),
-                nn.Sequential(normed_conv(mixed[2], width, 3, 2), normed_conv(width, width, 1)),
-                nn.Sequential(normed_conv(mixed[3], width, 1), normed_conv(width, width, 3)),
-            ]
-        )
+        self.detail = resnet_heads(width)
         self.overall = nn.Sequential(
             normed_conv(2 * width, narrow, 3, 2),
             nn.Conv2d(narrow, width, 4, bias=False),
