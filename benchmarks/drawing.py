@@ -53,7 +53,7 @@ def row(name: str, pipe: Pipeline, ours: float, plain: float, work: float) -> No
 
 def compare(name: str, pipe: Pipeline, ours: Work, plain: Work, repeats: int) -> float:
     """Returns the baseline's milliseconds."""
-    work = gigaflop(ours)  # first: once a CUDA graph replays the work, the counter cannot see it
+    work = gigaflop(ours)
     times = interleaved(ROUNDS, partial(timed, ours, pipe.device, repeats), partial(timed, plain, pipe.device, 2, 1))
     row(name, pipe, times[0], times[1], work)
     return times[1]

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from threading import Lock
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -15,13 +15,10 @@ from crdcgan.hardware import REUSED_BYTES
 from crdcgan.models.generators import Drawing, Generators
 from crdcgan.models.poses import Poses
 from crdcgan.models.text import Text
-from crdcgan.replay import Replayed
 from crdcgan.seeds import picture_noise
 
 CPU_BATCH, ACCELERATOR_BATCH = 16, 64
 TOKEN_STEP = 16
-REPLAYED_BATCH, RECORDINGS = 16, 8  # larger batches gain little from a CUDA graph, and each graph keeps its memory
-_REPLAYING = Lock()  # threads would share a graph's inputs and result
 
 
 class Job(NamedTuple):
@@ -45,21 +42,12 @@ class Job(NamedTuple):
         return self._replace(text=Text(words, a.sentence.lerp(b.sentence, share), weights), noise=noise)
 
 
-def _stacked(jobs: Sequence[Job]) -> list[Tensor]:
-    """The generators' numbers, the noise and the parts of the text."""
-    missing = [jobs[0].padded_length - job.text.mask.shape[1] for job in jobs]
-    words = torch.cat([F.pad(job.text.words, (0, 0, 0, n)) for job, n in zip(jobs, missing, strict=True)])
-    mask = torch.cat([F.pad(job.text.mask, (0, n)) for job, n in zip(jobs, missing, strict=True)])
-    sentences, noise = torch.cat([job.text.sentence for job in jobs]), torch.stack([job.noise for job in jobs])
-    return [torch.tensor([job.generator for job in jobs]), noise, words, sentences, mask.float()]
-
-
+@dataclass
 class Renderer:
-    def __init__(self, generators: Generators, poses: Poses, device: torch.device, dtype: torch.dtype) -> None:
-        """`poses` is on the CPU in float32, so that no device or rounding picks another pose."""
-        self.generators, self.poses, self.device, self.dtype = generators, poses, device, dtype
-        self.replays = device.type == "cuda" and generators.config.architecture == "compact"
-        self._recordings: dict[tuple[int, ...], Replayed[Tensor]] = {}
+    generators: Generators
+    poses: Poses  # on the CPU in float32, so that no device or rounding picks another pose
+    device: torch.device
+    dtype: torch.dtype
 
     def job(self, text: Text, seed: int, index: int, truncation: float = 1.0) -> Job:
         config = self.generators.config
@@ -70,11 +58,13 @@ class Renderer:
 
     def draw(self, jobs: Sequence[Job], size: int) -> Drawing:
         """Jobs of one padded length, in one pass, not yet mirrored."""
-        return self._drawing(size, *_stacked(jobs))
-
-    def _drawing(self, size: int, members: Tensor, *values: Tensor) -> Drawing:
-        noise, *text = (tensor.to(self.device, self.dtype) for tensor in values)
-        return self.generators(noise, members.to(self.device), Text(*text), [size])
+        missing = [jobs[0].padded_length - job.text.mask.shape[1] for job in jobs]
+        words = torch.cat([F.pad(job.text.words, (0, 0, 0, n)) for job, n in zip(jobs, missing, strict=True)])
+        mask = torch.cat([F.pad(job.text.mask, (0, n)) for job, n in zip(jobs, missing, strict=True)])
+        sentences, noise = torch.cat([job.text.sentence for job in jobs]), torch.stack([job.noise for job in jobs])
+        text = Text(*(tensor.to(self.device, self.dtype) for tensor in (words, sentences, mask)))
+        members = torch.tensor([job.generator for job in jobs], device=self.device)
+        return self.generators(noise.to(self.device, self.dtype), members, text, [size])
 
     def _batches(self, jobs: Iterable[Job]) -> Iterator[dict[int, Job]]:
         """Jobs by position, grouped by padded length: padding that depended on the others would change rounding."""
@@ -88,17 +78,7 @@ class Renderer:
         yield from waiting.values()
 
     def _levels(self, batch: dict[int, Job], size: int) -> Tensor:
-        def levels(*inputs: Tensor) -> Tensor:
-            return self._drawing(size, *inputs).pictures[0].float().add_(1).clamp_(0, 2)
-
-        jobs = list(batch.values())
-        if not self.replays or len(jobs) > REPLAYED_BATCH:
-            return levels(*_stacked(jobs))
-        with _REPLAYING:
-            shape = (len(jobs), jobs[0].padded_length, size)
-            if shape not in self._recordings and len(self._recordings) < RECORDINGS:
-                self._recordings[shape] = Replayed(levels, self.device)
-            return self._recordings.get(shape, levels)(*_stacked(jobs)).clone()
+        return self.draw(list(batch.values()), size).pictures[0].float().add_(1).clamp_(0, 2)
 
     def tensors(self, jobs: Iterable[Job], size: int) -> Tensor:
         drawn = {}

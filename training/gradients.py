@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 from crdcgan.training.objective import Objective, weighted_sum
+from crdcgan.training.replay import Replayed
 from crdcgan.training.state import TrainingState
 from torch import Tensor
 
-from crdcgan.replay import Replayed
 from crdcgan.seeds import derive_seed
 
 

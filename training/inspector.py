@@ -1,6 +1,6 @@
-"""A second discriminator, for GPUs. The first sees a whole picture only at 112 px, where a bird's head is one patch.
+"""A second discriminator, for GPUs. The first sees a whole picture at half size at most, where a head is tiny.
 
-Its heads learn within a few hundred steps, so they are kept in checkpoints but not in model folders.
+It is kept in checkpoints but not in model folders, which it would make much larger.
 """
 
 import torch

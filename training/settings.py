@@ -77,7 +77,7 @@ class LossSettings:
     anchor: float = bounded(8.0, 0, 1e4)
     anchor_colour: float = bounded(20.0, 0, 1e4)
     moments: float = bounded(50.0, 0, 1e4)
-    inspection: float = bounded(0.0, 0, 1e4)  # a second discriminator at 224 px, which is too slow for a CPU
+    inspection: float = bounded(0.0, 0, 1e4)  # a second discriminator at full size, meant for a GPU
     taught_colour: float = bounded(4.0, 0, 1e4)  # this and the next three need a teacher
     taught_attention: float = bounded(0.4, 0, 1e4)
     taught_background: float = bounded(5.0, 0, 1e4)
@@ -105,8 +105,8 @@ class OptimiserSettings:
     halving_steps: int = bounded(5000, 0, 1e9)  # the rates halve over this many steps, down to a tenth; 0 keeps them
     average: float = bounded(0.998, 0, 0.99999)
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
-    cuda_graph: bool = True  # replays the compact generators' steps on a GPU
-    compile: bool = False  # also compiles those steps: a slow start, then faster
+    cuda_graph: bool = False  # replays the compact generators' steps on a GPU
+    compile: bool = False  # with cuda_graph, also compiles those steps
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""CUDA graphs. These networks are so small that launching their kernels takes longer than running them."""
+"""CUDA graphs. A step is thousands of small kernels, and a graph launches them all in one call."""
 
 import gc
 from collections.abc import Callable
