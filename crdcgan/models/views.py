@@ -44,5 +44,6 @@ def view(pictures: Tensor, window: Tensor, tone: Tensor, size: int) -> Tensor:
     steps = (2 * torch.arange(size, device=pictures.device) + 1) / size - 1
     grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1)
     grid = grid * window[:, None, None, :1] + window[:, None, None, 1:]
-    seen = F.grid_sample(pictures, grid, padding_mode="border", align_corners=False)
+    # Repeating the edge instead would magnify it, and a thin bar of colour there would pass for a whole region.
+    seen = F.grid_sample(pictures, grid, padding_mode="reflection", align_corners=False)
     return seen * tone[:, :1, None, None] + tone[:, 1:, None, None]
