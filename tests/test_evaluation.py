@@ -74,6 +74,13 @@ def test_a_model_gets_every_measure_and_a_warning_for_few_samples(data, tmp_path
     assert "too few" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("of_model", [True, False])
+def test_inception_only_gives_the_same_scores_and_no_others(data, tmp_path, of_model):
+    subject = ["--model", FORMAT_1 / "model"] if of_model else ["--pictures", data / "train"]
+    every, few = (evaluate(data, tmp_path, *subject, "--samples", 2, *own) for own in ([], ["--inception-only"]))
+    assert few == {name: every[name] for name in ("FID", "KID x 1000", "IS")}
+
+
 def test_the_test_photos_are_at_no_distance_from_themselves(data, tmp_path):
     results = evaluate(data, tmp_path, "--pictures", data / "test")
     assert results["FID"]["value"] < 0.01 < results["FID"]["real"]
@@ -119,8 +126,10 @@ def test_the_ablation_makes_a_table_and_a_sheet_with_a_row_per_run(data, tmp_pat
         assert sheet.size == (5 * 64, 3 * 90)
 
 
-def test_an_editor_gets_its_own_measures(data, tmp_path):
+def test_an_editor_gets_its_own_measures(data, tmp_path, capsys):
     assert evaluate(data, tmp_path, "--model", "birds-edit")["Change in the corners, of 255"]["counts"] == "12 edits"
+    assert main(["evaluate", "--data", str(data), "--model", "birds-edit", "--inception-only"]) == 1
+    assert "is an editor" in capsys.readouterr().err
 
 
 def test_votes_are_scored_by_equation_12(tmp_path, capsys):

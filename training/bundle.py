@@ -1,4 +1,4 @@
-"""Bundle a model with the package: `python training/bundle.py MODEL NAME [--scores REPORT.json]`."""
+"""Bundle a model with the package: `python training/bundle.py MODEL NAME [--scores REPORT.json ...]`."""
 
 import argparse
 import json
@@ -14,9 +14,10 @@ from crdcgan.weights.sources import locate
 TERMS = "non-commercial research and education only"
 
 
-def bundle(source: str, name: str, scores: Path | None) -> None:
+def bundle(source: str, name: str, scores: list[Path]) -> None:
     model = StoredModel(locate(source)).load(with_discriminator=True)
-    model.card = model_card(model.config, Report.read(scores).markdown()) if scores else model_card(model.config)
+    tables = "\n\n".join(Report.read(path).markdown() for path in scores)
+    model.card = model_card(model.config, tables) if scores else model_card(model.config)
     files, folder, config = serialise(model), f"pretrained/{name}", model.config
     write_folder(files, PACKAGE / folder)
     entry = {
@@ -34,6 +35,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("name")
-    parser.add_argument("--scores", type=Path, help="from `crdcgan evaluate --json`, for the model card")
+    parser.add_argument("--scores", type=Path, nargs="+", default=[], help="from `evaluate --json`, for the card")
     args = parser.parse_args()
     bundle(args.model, args.name, args.scores)

@@ -42,6 +42,7 @@ def add_commands(commands: Commands) -> None:
     option("--samples", type=at_least(2), help="pictures to draw (default: one for every caption)")
     option("--photos", type=at_least(2), help="use at most this many real photos of each split")
     option("--quick", action="store_true", help="300 photos and pictures: for trends, not for publishing")
+    option("--inception-only", action="store_true", help="FID, KID and IS alone, which is quicker")
     option("--seed", type=at_least(0), default=0)
     option("--truncation", type=float, default=1.0)
     option("--candidates", type=int, help="let the discriminator choose among this many per caption")

@@ -49,6 +49,8 @@ def evaluate(args: Namespace) -> Report:
     keep_freed_memory()
     precision = Precision.choose(checked_device(args.device) if args.device else best_device(), args.precision)
     stored = None if args.pictures else StoredModel(locate(args.model))
+    if args.inception_only and stored and stored.config.task == "editing":
+        raise ValueError(f"{args.model} is an editor, which Inception does not measure. Leave out --inception-only.")
     older = Inception2015(args.inception_2015, precision.device) if args.inception_2015 else None
     most = args.photos or (QUICK_PHOTOS if args.quick else None)
     test = PhotoSet.of(read_folder(args.data, args.split), most)
@@ -62,7 +64,8 @@ def evaluate(args: Namespace) -> Report:
         report.settings, report.results = "strength 1", measure_edits(editor, test, args.seed)
         return report
     samples, lpips_sets = args.samples or (most if args.quick else None), QUICK_LPIPS_SETS if args.quick else LPIPS_SETS
-    against = Comparison(test, _other_split(args.data, test, most), precision, args.seed, lpips_sets, older)
+    train = _other_split(args.data, test, most)
+    against = Comparison(test, train, precision, args.seed, lpips_sets, older, args.inception_only)
     if stored:
         pipe = CRDCGANPipeline.from_pretrained(
             args.model, device=precision.device, with_discriminator=stored.has_discriminator

@@ -10,7 +10,7 @@ from statistics import fmean
 import torch
 from crdcgan.training.evaluation import distances, judges
 from crdcgan.training.evaluation.lpips import VGG16, PerceptualDistance
-from crdcgan.training.evaluation.networks import RESNET50, FeatureNetwork, Inception2015
+from crdcgan.training.evaluation.networks import INCEPTION_2015, RESNET50, FeatureNetwork, Inception2015
 from crdcgan.training.evaluation.report import Result
 from crdcgan.training.evaluation.sets import PhotoSet
 from crdcgan.training.passes import spaced
@@ -34,10 +34,12 @@ class Comparison:
     seed: int
     lpips_sets: int
     inception_2015: Inception2015 | None = None
+    inception_only: bool = False
 
     @cached_property
     def networks(self) -> dict[str, FeatureNetwork]:
-        networks = [FeatureNetwork(name, self.precision) for name in (INCEPTION, DINOV2, RESNET50)]
+        names = (INCEPTION,) if self.inception_only else (INCEPTION, DINOV2, RESNET50)
+        networks = [FeatureNetwork(name, self.precision) for name in names]
         return {network.name: network for network in (*networks, self.inception_2015) if network}
 
     @cached_property
@@ -83,11 +85,13 @@ class Comparison:
         )
         for metric, name, distance, scale in (
             ("FID", INCEPTION, distances.frechet_distance, 1),
-            *([("FID-2015", self.inception_2015.name, distances.frechet_distance, 1)] if self.inception_2015 else []),
+            ("FID-2015", INCEPTION_2015, distances.frechet_distance, 1),
             ("KID x 1000", INCEPTION, distances.kernel_distance, 1000),
             ("FD-DINOv2", DINOV2, distances.frechet_distance, 1),
             ("FD-ResNet-50", RESNET50, distances.frechet_distance, 1),
         ):
+            if name not in self.networks:
+                continue
             real = self.test.features(self.networks[name])
             floor = scale * distance(real, self.train.features(self.networks[name])[others]) if self.train else None
             results.append(Result(metric, scale * distance(real, fakes[name]), floor, name, counts))

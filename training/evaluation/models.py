@@ -40,7 +40,7 @@ def measure_model(against: Comparison, pipe: CRDCGANPipeline, samples: int | Non
         return drawn.images.mul(255).round().div(255)  # as a saved file holds them
 
     measures: dict[str, Measure] = dict(against.networks)
-    if matcher := _own_matcher(pipe, against.precision):
+    if matcher := None if against.inception_only else _own_matcher(pipe, against.precision):
         measures["own"] = matcher
     parts = defaultdict(list)
     for turn, rows in enumerate(chunks(range(count), "Drawing and measuring")):
@@ -50,7 +50,10 @@ def measure_model(against: Comparison, pipe: CRDCGANPipeline, samples: int | Non
             parts[name].append(measure(pictures))
     fakes = {name: torch.cat(own) for name, own in parts.items()}
 
-    results = against.distances(fakes) + against.faithfulness(fakes[RESNET50], texts, against.caption_groups[:count])
+    results = against.distances(fakes)
+    if against.inception_only:
+        return results
+    results += against.faithfulness(fakes[RESNET50], texts, against.caption_groups[:count])
     if matcher:
         tokens = tokenise(pipe.model.tokenizer, pipe.config.text, [text for _, text in against.captions])
         with torch.no_grad():

@@ -14,6 +14,7 @@ from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorIncepti
 from crdcgan.models.backbones import DINOV2, INCEPTION, frozen, imagenet_statistics
 
 RESNET50 = "resnet50.a1_in1k"
+INCEPTION_2015 = "inception-2015-12-05"
 
 
 class FeatureNetwork:
@@ -45,7 +46,7 @@ class Inception2015(FeatureNetwork):
     """The TensorFlow network of the first FID code, from torch-fidelity's weights file. It runs in float32."""
 
     def __init__(self, weights: Path, device: torch.device) -> None:
-        self.name, self.precision = "inception-2015-12-05", Precision(device, torch.float32)
+        self.name, self.precision = INCEPTION_2015, Precision(device, torch.float32)
         self.identity = hashlib.sha256(weights.read_bytes()).hexdigest()
         try:
             # torch-fidelity would run any code in the file, so it gets a copy of the tensors alone.

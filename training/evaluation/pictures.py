@@ -13,7 +13,7 @@ from crdcgan.training.evaluation.sets import PhotoSet
 def measure_folder(against: Comparison, pictures: PhotoSet) -> list[Result]:
     fakes = {name: pictures.features(network) for name, network in against.networks.items()}
     results = against.distances(fakes)
-    if all(record.captions for record in pictures.records):
+    if not against.inception_only and all(record.captions for record in pictures.records):
         texts, by_text = [record.captions[0] for record in pictures.records], defaultdict(list)
         group_of = dict(zip((text for _, text in against.captions), against.caption_groups.tolist(), strict=True))
         results += against.faithfulness(
