@@ -17,6 +17,8 @@ from test_weights import FORMAT_1, contents
 
 from crdcgan import CRDCGANPipeline, TAGANPipeline
 from crdcgan.models.backbones import Description
+from crdcgan.weights.folder import StoredModel
+from crdcgan.weights.sources import locate
 
 ADVERSARIAL, DIVERSE = {"conditional", "kl"}, {"conditional", "kl", "matching", "diversity"}
 TERMS = {
@@ -190,6 +192,31 @@ def test_fine_tuning_keeps_old_words_and_learns_new_ones(run, tmp_path):
     assert "purple" in new.tokenizer.vocabulary and new.config.discriminator.classes == ("green", "purple")
     assert (new.generators.layout.weight - old.generators.layout.weight).abs().max() < 0.01
     assert len(new.config.runs) == 2 and "score/quick_fid" in log(tmp_path / "tuned")[-1]
+
+
+def test_kept_models_are_averaged_and_unrelated_ones_refused(discs, run, tmp_path, capsys):
+    long, mean = tmp_path / "long", tmp_path / "mean"
+    keeping = sets(["report.keep_models=true", "report.save_every=1", "optimiser.warmup_steps=0"])
+    assert train(discs, long, "--from", run / "model", "--steps", 2, *keeping) == 0
+    first, *others = run / "model", long / "model-1", long / "model-2"
+    assert train(discs, mean, "--from", first, "--average", *others, "--steps", 0) == 0
+    result, *parts = (
+        torch.nn.utils.parameters_to_vector(StoredModel(locate(folder)).load(False).generators.parameters())
+        for folder in (mean / "model", first, *others)
+    )
+    wanted = torch.stack(parts).mean(0)
+    assert all((result - wanted).norm() < (result - part).norm() / 3 for part in parts)
+    assert "--from run/model --average long/model-1 long/model-2" in (mean / "model/README.md").read_text()
+
+    assert train(discs, tmp_path / "stranger", "--seed", 1, "--steps", 0) == 0
+    for out, options, cause in (
+        (tmp_path / "a", ["--from", first, "--average", tmp_path / "stranger/model"], "one line of training"),
+        (tmp_path / "b", ["--from", first, "--average", "birds-edit"], "one line of training"),
+        (tmp_path / "c", ["--average", *others], "Name one of them with --from"),
+        (mean, ["--resume", "--from", first, "--average", *others], "not those of --average"),
+    ):
+        assert train(discs, out, *options, "--steps", 0) == 1
+        assert cause in capsys.readouterr().err
 
 
 def test_poses_are_the_training_photos_layouts_unless_there_are_too_few(discs, run, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import shlex
 import sys
 import time
@@ -14,6 +15,7 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
+from crdcgan.training.averaging import average_into
 from crdcgan.training.configuration import DEFAULT_PRESET, differences, parse_overrides, read_preset, resolve
 from crdcgan.training.data.batches import Corpus
 from crdcgan.training.data.cache import PhotoCache
@@ -74,6 +76,8 @@ def _resumed_settings(
     changes = [differences(saved, resolve(*base, overrides))]
     if args.origin and args.origin != progress.origin:
         changes.append(f"--from is {progress.origin!r}, not {args.origin!r}")
+    if args.average:
+        changes.append("the weights are the checkpoint's, not those of --average")
     if processes != progress.processes:
         changes.append(f"the number of processes is {progress.processes}, not {processes}")
     if changed := "; ".join(filter(None, changes)):
@@ -88,6 +92,7 @@ def _check_folder(args: Namespace) -> None:
     if not args.resume and resumable:
         raise ValueError(f"{args.out} already holds a run. Pass --resume to go on with it, or choose another --out.")
     clashes = [name for name in ("model", "best", "samples", LOG, SETTINGS) if (args.out / name).exists()]
+    clashes += [path.name for path in args.out.glob("model-[0-9]*")]
     if clashes and not args.resume:
         raise ValueError(f"{args.out} already holds {clashes[0]}, which a run would replace. Choose another --out.")
 
@@ -120,13 +125,17 @@ def _describe_run(args: Namespace, settings: Settings, corpus: Corpus, accelerat
         path = Path(path)
         return (
             "/".join(path.absolute().parts[-2:])
-            if split_named(path.name) or path.name in ("model", "best")
+            if split_named(path.name) or re.fullmatch(r"best|model(-\d+)?", path.name)
             else path.name
         )
 
+    def model(name: str) -> str:
+        return short(name) if Path(name).exists() else name
+
     words = ["python", "training/train.py", "--data", short(args.data.absolute()), "--out", short(args.out)]
     words += ["--preset", short(args.preset) if Path(args.preset).is_file() else args.preset] if args.preset else []
-    words += ["--from", short(args.origin) if Path(args.origin).exists() else args.origin] if args.origin else []
+    words += ["--from", model(args.origin)] if args.origin else []
+    words += ["--average", *map(model, args.average)] if args.average else []
     words += ["--seed", str(args.seed)] if args.seed is not None else []
     words += [word for setting in args.set if not setting.startswith("report.") for word in ("--set", setting)]
     device, threads = accelerator.device, torch.get_num_threads()
@@ -145,6 +154,8 @@ def launch(args: Namespace) -> None:
     )
     keep_freed_memory()
     main, path = accelerator.is_main_process, args.out / CHECKPOINT
+    if args.average and not args.origin:
+        raise ValueError("--average starts a run from the mean of several models. Name one of them with --from.")
     _check_folder(args)
     overrides = parse_overrides(args.set) | ({} if args.seed is None else {"seed": args.seed})
     checkpoint = read_checkpoint(path) if args.resume else None
@@ -176,6 +187,8 @@ def launch(args: Namespace) -> None:
             backbone = load_backbone(settings.discriminator, precision.dtype).to(precision.device)
             if main and not checkpoint:
                 start = origin.load(with_discriminator=origin.has_discriminator) if origin else None
+                if start:
+                    average_into(start, args.average)
                 run = _describe_run(args, settings, corpus, accelerator)
                 model, layouts = prepare(corpus, settings, start, run, backbone, precision)
                 progress = Progress(args.origin or "", accelerator.num_processes)

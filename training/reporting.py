@@ -114,6 +114,8 @@ class Reporter:
         self.state.save(self.folder / CHECKPOINT)
         model.card = model_card(model.config)
         save_model(model, self.folder / "model")
+        if self.rules.keep_models:
+            save_model(model, self.folder / f"model-{progress.step}")
         self.saved_step = progress.step
         sheet = self.objective.sample_sheet(model)
         with written_aside(self.folder / "samples" / f"{progress.step:07d}.jpg") as aside:

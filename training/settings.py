@@ -113,6 +113,7 @@ class OptimiserSettings:
 class ReportSettings:
     log_every: int = bounded(25, 1, 1e9)
     save_every: int = bounded(500, 1, 1e9)
+    keep_models: bool = False  # each save's model stays, as model-STEP, for --average
     score_every: int = bounded(1500, 0, 1e9)  # 0 never scores, and keeps no best model
     calibration_batches: int = bounded(12, 1, 10_000)  # for the averaged weights' batch norm statistics
     data_name: str = ""  # for the model card

@@ -20,6 +20,7 @@ def add_commands(commands: Commands) -> None:
     option("--out", type=Path, required=True, metavar="RUN", help="the run folder; RUN/model is the latest model")
     option("--preset", metavar="NAME", help="a preset's name or a TOML file (default: compact)")
     option("--from", dest="origin", metavar="MODEL", help="start from this model's weights")
+    option("--average", nargs="+", default=[], metavar="MODEL", help="first average --from's generators with these")
     option("--set", action="append", default=[], metavar="NAME=VALUE", help="override a setting; may be repeated")
     option("--seed", type=at_least(0))
     option("--steps", type=at_least(0), help="stop when the run has made this many steps in all")
