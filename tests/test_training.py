@@ -310,3 +310,17 @@ def test_editors_train_and_resume_through_the_same_program(discs, tmp_path, pres
     assert train(discs, tmp_path, "--resume", "--steps", 2, settings=[]) == 0
     assert generator_terms(tmp_path) == terms
     assert TAGANPipeline.from_pretrained(tmp_path / "model")(discs / "0.png", "a blue disc")[0].size == (96, 80)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_second_run_in_one_process_reserves_no_more_memory():
+    code = """
+from crdcgan.training.memory import keep_freed_memory
+def reserved():
+    return next(int(line.split()[1]) for line in open("/proc/self/status") if "VmData" in line)
+keep_freed_memory()
+held, before = bytes(100 << 20), reserved()
+keep_freed_memory()
+print(reserved() - before)
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", code])) < 10_000

@@ -4,10 +4,12 @@ import ctypes
 import mmap
 import os
 import platform
+from functools import cache
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
+@cache  # a second reservation could take the heap past the physical memory, and Linux would then refuse to fork
 def keep_freed_memory() -> None:
     """Makes glibc keep freed tensors in its heap instead of handing them back, and back that heap with huge pages."""
     if platform.libc_ver()[0] != "glibc":
