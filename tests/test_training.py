@@ -12,7 +12,9 @@ from conftest import QUICK, ROOT, SAMPLES, SMALL, TINY, needs_samples, sets, tra
 from crdcgan.training import drawing, launch
 from crdcgan.training.configuration import read_preset, resolve
 from crdcgan.training.losses.category import category_loss, mixed_features
+from crdcgan.training.sifting import CommonParts
 from crdcgan.training.state import read_checkpoint
+from safetensors.torch import load_file
 from test_weights import FORMAT_1, contents
 
 from crdcgan import CRDCGANPipeline, TAGANPipeline
@@ -228,6 +230,31 @@ def test_poses_are_the_training_photos_layouts_unless_there_are_too_few(discs, r
     assert chosen.bincount().min() > 400 and torch.equal(poses(noise)[:, 4:], noise[:, 4:])
     assert train(discs, tmp_path / "more", "--from", run / "model", "--steps", 1, "--set=generator.poses=13") == 0
     assert CRDCGANPipeline.from_pretrained(tmp_path / "more/model").config.generator.poses == 0
+
+
+def test_sifting_saves_some_poses_and_changes_nothing_else(discs, run, tmp_path, capsys):
+    for name, kept in (("all", 1), ("half", 0.5)):
+        assert train(discs, tmp_path / name, "--from", run / "model", "--steps", 1, f"--set=sifting.kept={kept}") == 0
+    whole, half = (load_file(tmp_path / name / "model/generators.safetensors") for name in ("all", "half"))
+    same = (half.pop("poses.table")[:, None] == whole.pop("poses.table")).all(2)
+    assert same.shape == (4, 8) and same.any(0).sum() == 4
+    assert all(torch.equal(whole[name], half[name]) for name in whole)
+
+    sifted = tmp_path / "half/model"
+    assert train(discs, tmp_path / "on", "--from", sifted, "--average", run / "model", "--steps", 0) == 0
+    assert CRDCGANPipeline.from_pretrained(tmp_path / "on/model").config.generator.poses == 8
+    assert train(discs, tmp_path / "bad", *sets(["sifting.kept=0.5", "losses.anchor=0"])) == 1
+    assert "sifting.kept needs poses" in capsys.readouterr().err
+
+
+def test_a_picture_that_lacks_a_part_of_every_photo_scores_lowest():
+    torch.manual_seed(0)
+    kinds = torch.eye(64)
+    # Kinds 0 to 3 are in every photo; each of the others is one photo's background.
+    photos = torch.stack([kinds[[0, 1, 2, 3, own]] for own in range(4, 24)])
+    drawn = torch.stack([kinds[own] for own in ([3, 2, 1, 0, 60], [4, 1, 2, 3, 5], [0, 1, 2, 3, 4])])
+    new_background, headless, copy = CommonParts(photos).presence(drawn).mean(1)
+    assert new_background == pytest.approx(copy) and headless < copy
 
 
 def test_a_teacher_adds_its_terms_and_a_wrong_one_is_refused_before_any_work(discs, tmp_path, capsys):

@@ -1,6 +1,7 @@
 """The mean of several models from one line of training, which evens out the swings of adversarial training."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
@@ -11,7 +12,7 @@ from crdcgan.weights.sources import locate
 
 def _related(first: Model, second: Model) -> bool:
     """The text encoder is frozen once fitted, so it marks a line of training."""
-    if (first.config.text, first.config.generator) != (second.config.text, second.config.generator):
+    if len({(own.config.text, replace(own.config.generator, poses=0)) for own in (first, second)}) > 1:
         return False
     return all(map(torch.equal, first.text_encoder.parameters(), second.text_encoder.parameters()))
 

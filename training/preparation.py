@@ -64,7 +64,7 @@ def _knows(origin: Model, corpus: Corpus) -> bool:
     return origin.critic is not None and [run.fingerprint for run in origin.config.runs[-1:]] == [corpus.fingerprint]
 
 
-def _set_poses(model: Model, table: torch.Tensor | None) -> None:
+def set_poses(model: Model, table: torch.Tensor | None) -> None:
     if isinstance(model.generators, Generators):
         model.generators.config = replace(model.config.generator, poses=0 if table is None else len(table))
         model.generators.poses, model.config = Poses(table), replace(model.config, generator=model.generators.config)
@@ -75,7 +75,7 @@ def prepare(
 ) -> tuple[Model, Layouts | None]:
     torch.manual_seed(derive_seed(settings.seed, "start"))
     if origin:
-        _set_poses(origin, None)
+        set_poses(origin, None)
     # More training on the same data keeps the text and latent spaces that the generators already know.
     model = origin if origin and _knows(origin, corpus) else _built_for(corpus, settings, origin)
     critic, new_data = model.critic, model is not origin
@@ -92,7 +92,7 @@ def prepare(
             fit_layout_coder(critic.layout, model, corpus, descriptions)
     layouts = find_layouts(critic.layout, model, corpus, descriptions) if critic.layout else None
     if layouts and settings.losses.anchor and 0 < settings.generator.poses <= len(corpus.training):
-        _set_poses(model, layouts.latents[corpus.training][spaced(len(corpus.training), settings.generator.poses)])
+        set_poses(model, layouts.latents[corpus.training][spaced(len(corpus.training), settings.generator.poses)])
     if new_data and settings.losses.anchor:
         sketch(DrawingObjective(settings, model, critic, backbone, corpus, layouts, precision), descriptions)
     if new_data and settings.generator.architecture == "painter":

@@ -11,6 +11,8 @@ from statistics import fmean
 import numpy as np
 import torch
 from crdcgan.training.objective import Objective
+from crdcgan.training.preparation import set_poses
+from crdcgan.training.sifting import best_poses
 from crdcgan.training.state import CHECKPOINT, TrainingState
 from torch import nn
 from torch.utils.tensorboard import SummaryWriter
@@ -105,9 +107,11 @@ class Reporter:
         *earlier, run = state.model.config.runs
         step, minutes = state.progress.step, round(state.progress.seconds / 60, 1)
         run = replace(run, command=f"{run.command} --steps {step}", images=step * self.images_per_step, minutes=minutes)
-        return replace(
-            state.model, config=replace(state.model.config, runs=(*earlier, run)), generators=generators.eval()
-        )
+        config = replace(state.model.config, runs=(*earlier, run))
+        model = replace(state.model, config=config, generators=generators.eval())
+        if state.settings.sifting.kept < 1:  # last, because the statistics must be those of all poses, as in training
+            set_poses(model, best_poses(model, self.objective))
+        return model
 
     def _save(self, scoring: bool) -> None:
         progress, model = self.state.progress, self._averaged_model()

@@ -110,6 +110,14 @@ class OptimiserSettings:
 
 
 @dataclass(frozen=True)
+class SiftingSettings:
+    """Applies to saved models; training goes on with every pose."""
+
+    kept: float = bounded(1.0, 0.01, 1)  # share of the poses; below 1, each save draws them all to find the best
+    captions: int = bounded(2, 1, 64)  # drawn in each pose
+
+
+@dataclass(frozen=True)
 class ReportSettings:
     log_every: int = bounded(25, 1, 1e9)
     save_every: int = bounded(500, 1, 1e9)
@@ -133,6 +141,7 @@ class Settings:
     batch: BatchSettings = field(default_factory=BatchSettings)
     losses: LossSettings = field(default_factory=LossSettings)
     optimiser: OptimiserSettings = field(default_factory=OptimiserSettings)
+    sifting: SiftingSettings = field(default_factory=SiftingSettings)
     report: ReportSettings = field(default_factory=ReportSettings)
 
     def __post_init__(self) -> None:
@@ -154,6 +163,10 @@ class Settings:
             (
                 self.losses.anchor and self.data.flip and not self.generator.mirror,
                 "losses.anchor cannot follow random flips: set generator.mirror or unset data.flip",
+            ),
+            (
+                self.sifting.kept < 1 and not (self.losses.anchor and self.generator.poses),
+                "sifting.kept needs poses, which need losses.anchor and generator.poses",
             ),
             (self.losses.moments and not projected, "losses.moments needs the projected discriminator"),
             (self.teacher.editor and self.generator.edits, "teacher.editor does not apply to editors"),
